@@ -1,0 +1,1 @@
+export { CogitatorError } from "./core/protocol/error.ts";
