@@ -1,0 +1,178 @@
+/**
+ * One request and its reply: decoding, back-pressure and the deadlines on silence.
+ * @module
+ */
+
+import type { StreamChunk } from "../protocol/chunk.ts";
+import { CogitatorError, failure } from "../protocol/error.ts";
+import type { Usage } from "../protocol/usage.ts";
+import { httpError } from "../providers/provider_error.ts";
+import { ReplyDecoder } from "../providers/reply_decoder.ts";
+import { fetchTransport } from "./fetch_transport.ts";
+import {
+  type ChatOptions,
+  MAX_TIMER_DELAY,
+  resolveTimeouts,
+} from "./options.ts";
+import type { TransportRequest } from "./transport.ts";
+
+/** How much of an error's body is read, and for how many milliseconds. */
+const MAX_ERROR_BODY = 65_536;
+const ERROR_BODY_WAIT = 5_000;
+
+/** Where an attempt's chunks go. Neither method throws. */
+export interface ChunkOutlet {
+  /** Takes one chunk. */
+  chunk(chunk: StreamChunk): void;
+  /** Follows each read. A promise, which must not reject, pauses reading until it resolves. */
+  flush(): void | Promise<void>;
+}
+
+/** A request in flight. */
+export interface Flight {
+  /** Stops it; nothing more is reported. */
+  cancel(): void;
+  /** The latest token counts. */
+  usage(): Usage | undefined;
+  /** Whether the server accepted the request and began a reply. */
+  began(): boolean;
+}
+
+/** Reads a response header by its lower-case name. */
+export type HeaderReader = (name: string) => string | null;
+
+/** Sends `request` once. Unless it is cancelled, `end` is called once, and never before this returns. */
+export function attempt(
+  request: TransportRequest,
+  options: ChatOptions,
+  outlet: ChunkOutlet,
+  end: (error?: CogitatorError, header?: HeaderReader) => void,
+): Flight {
+  const { firstOutput, idle } = resolveTimeouts(options.timeout);
+  let status = 0;
+  let header: HeaderReader | undefined;
+  let decoder: ReplyDecoder | undefined;
+  let errorBody = "";
+  let errorText: TextDecoder | undefined;
+  let progress = 0;
+  let due = performance.now() + firstOutput;
+  let pauses = 0;
+  let over = false;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+
+  const close = (complete: boolean): void => {
+    over = true;
+    clearTimeout(timer);
+    exchange.close(complete);
+  };
+  const finish = (error?: CogitatorError): void => {
+    if (over) return;
+    close(!error);
+    end(error, header);
+  };
+  const refused = (): void => finish(httpError(status, header!, errorBody));
+
+  // Output only moves `due`. The timer finds that out when it fires.
+  const watch = (): void => {
+    const left = pauses ? idle : due - performance.now();
+    if (left > 0) {
+      timer = setTimeout(watch, Math.min(left, idle, MAX_TIMER_DELAY));
+    } else {
+      finish(timedOut(
+        progress ? "idle" : "firstOutput",
+        progress ? idle : firstOutput,
+      ));
+    }
+  };
+
+  /** Decodes one read or, given none, the end of the body. */
+  const decode = (bytes?: Uint8Array, broken?: CogitatorError): void => {
+    try {
+      if (bytes) decoder!.push(bytes);
+      else decoder!.end();
+    } catch (cause) {
+      return finish(
+        broken ??
+          (cause instanceof CogitatorError ? cause : failure(
+            "LLM_INVALID_RESPONSE",
+            "The reply is malformed.",
+            { cause },
+          )),
+      );
+    }
+    if (!bytes || decoder!.done) return finish();
+    if (decoder!.progress > progress) {
+      progress = decoder!.progress;
+      due = performance.now() + idle;
+    }
+    const drained = outlet.flush();
+    if (drained && !over) {
+      if (!pauses++) exchange.pause();
+      drained.then(() => {
+        if (--pauses || over) return;
+        due = performance.now() + idle;
+        exchange.resume();
+      });
+    }
+  };
+
+  const transport = !options.fetch && options.transport ||
+    fetchTransport(options.fetch);
+  const exchange = transport(request, {
+    head(code, read) {
+      status = code;
+      header = read;
+      if (status >= 200 && status < 300) {
+        decoder = new ReplyDecoder(outlet.chunk, {
+          ...options.limits,
+          contentType: read("content-type"),
+        });
+      } else {
+        errorText = new TextDecoder();
+        clearTimeout(timer);
+        timer = setTimeout(refused, Math.min(firstOutput, ERROR_BODY_WAIT));
+      }
+    },
+    data(bytes) {
+      if (decoder) return decode(bytes);
+      errorBody += errorText!.decode(bytes.subarray(0, MAX_ERROR_BODY), {
+        stream: true,
+      });
+      if (bytes.length > MAX_ERROR_BODY || errorBody.length >= MAX_ERROR_BODY) {
+        refused();
+      }
+    },
+    end: () => decoder ? decode() : refused(),
+    error(thrown) {
+      if (errorText) return refused();
+      // `fetch` says only "fetch failed", and keeps the reason in `cause`.
+      const cause = Object(thrown).cause ?? thrown;
+      const error = failure(
+        decoder ? "LLM_STREAM_TRUNCATED" : "LLM_UNAVAILABLE",
+        `${decoder ? "The reply was cut short" : "Cannot reach the server"}: ${
+          cause?.message || cause?.code || cause
+        }`,
+        { cause, retryable: true },
+      );
+      // A reply that had given its finish reason is whole, however it closed.
+      if (decoder) decode(undefined, error);
+      else finish(error);
+    },
+  });
+  watch();
+
+  return {
+    cancel: () => over || close(false),
+    usage: () => decoder?.usage,
+    began: () => !!decoder,
+  };
+}
+
+/** The error for a missed deadline. It is not retried by default, so that a deadline means what it says. */
+export function timedOut(deadline: string, ms: number): CogitatorError {
+  return failure(
+    "LLM_TIMEOUT",
+    `The model timed out after ${ms} ms (timeout.${deadline}).`,
+    { retryable: false, details: { deadline } },
+  );
+}
