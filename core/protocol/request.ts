@@ -16,6 +16,8 @@ export interface ToolDefinition {
   description?: string;
   /** The JSON Schema of its arguments, whose root is an object. */
   parameters?: JsonSchema;
+  /** Has OpenAI or Anthropic enforce the schema, which must then fit their subset. */
+  strict?: boolean;
 }
 
 /** Whether the model may, must or must not call a tool, or which one it must call. */
