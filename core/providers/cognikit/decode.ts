@@ -1,0 +1,150 @@
+/**
+ * Decodes CogniKit's own format: one `StreamChunk` per event, or one JSON reply.
+ * @module
+ */
+
+import type { FinishChunk } from "../../protocol/chunk.ts";
+import { generateId } from "../../protocol/id.ts";
+import { isObject, type JsonObject } from "../../protocol/json.ts";
+import type { Replay, ToolResult } from "../../protocol/message.ts";
+import { PendingCall } from "../pending_call.ts";
+import {
+  type Choice,
+  copyJson,
+  type PayloadDecoder,
+  type Reply,
+} from "../reply.ts";
+import { noteCounts } from "../token_counts.ts";
+import { asList, asObject, asText } from "../wire.ts";
+
+/** Makes the decoder for one reply. */
+export function cogniKitDecoder(reply: Reply): PayloadDecoder {
+  let indexed = false;
+  let lastId = "";
+  /** Calls that have come only as deltas so far, by the backend's id. */
+  const drafts = new Map<string, [Choice, PendingCall]>();
+
+  /** Emits a call at once, since the backend may go on to send its result. */
+  function readCall(choice: Choice, sent: JsonObject): void {
+    const call = new PendingCall();
+    call.append(sent.arguments);
+    const name = asText(sent.name);
+    const id = asText(sent.id) || generateId("ck");
+    const parsed = name && call.parse();
+    drafts.delete(id);
+    if (parsed) {
+      choice.emit({
+        type: "tool-call",
+        toolCall: { id, name, arguments: parsed },
+      });
+    } else invalid(choice, { id, name, rawArguments: call.text });
+  }
+
+  function invalid(choice: Choice, sent: JsonObject): void {
+    const id = asText(sent.id);
+    drafts.delete(id);
+    (choice.finish.invalidToolCalls ??= []).push({
+      id,
+      name: asText(sent.name),
+      rawArguments: asText(sent.rawArguments),
+    });
+  }
+
+  function readFinish(
+    choice: Choice,
+    sent: JsonObject,
+    { reasoning, replay }: JsonObject,
+  ): void {
+    const finish: Partial<FinishChunk> = choice.finish;
+    noteCounts(reply.counts, sent.usage);
+    choice.raw = asText(sent.finishReason) || "stop";
+    finish.rawFinishReason = asText(sent.rawFinishReason) ||
+      (/^(stop|length|tool-calls|content-filter|refusal|abort|other)$/
+          .test(choice.raw)
+        ? undefined
+        : choice.raw);
+    for (const call of asList(sent.invalidToolCalls)) {
+      invalid(choice, asObject(call));
+    }
+    for (const [id, [owner, call]] of drafts) {
+      if (owner !== choice) continue;
+      // A backend that sends only deltas leaves the call for us to put together.
+      drafts.delete(id);
+      choice.startCall(call);
+    }
+    if (asList(reasoning).length) {
+      finish.reasoning = asList(reasoning).map(asObject).map((block) => ({
+        text: asText(block.text),
+        ...asText(block.signature) && { signature: asText(block.signature) },
+      }));
+    }
+    const { parts } = asObject(replay);
+    if (Array.isArray(parts) && parts.every(isObject)) {
+      finish.replay = copyJson(replay) as Replay;
+    }
+  }
+
+  function readWhole(sent: JsonObject, index: number): void {
+    const choice = reply.choice(index);
+    const message = asObject(sent.message);
+    for (const block of asList(message.reasoning)) {
+      choice.reason(asObject(block).text);
+    }
+    choice.text(message.content);
+    for (const part of asList(message.content)) {
+      choice.text(asObject(part).text);
+    }
+    for (const call of asList(message.toolCalls)) {
+      readCall(choice, asObject(call));
+    }
+    for (const result of asList(message.toolResults)) {
+      readResult(choice, result);
+    }
+    readFinish(choice, sent, message);
+  }
+
+  function readResult(choice: Choice, result: unknown): void {
+    if (!isObject(result)) return;
+    const toolResult = copyJson(result) as unknown as ToolResult;
+    choice.emit({ type: "tool-result", toolResult });
+  }
+
+  return (payload) => {
+    const { type, index } = payload;
+    if (type === undefined && isObject(payload.message)) {
+      const choices = asList(payload.choices);
+      (choices.length ? choices : [payload]).map(asObject).forEach(readWhole);
+      noteCounts(reply.counts, payload.usage);
+      reply.ended = true;
+      return;
+    }
+    indexed ||= index !== undefined;
+    switch (type) {
+      case "text-delta":
+        return reply.choice(index).text(payload.textDelta);
+      case "reasoning-delta":
+        return reply.choice(index).reason(payload.reasoningDelta);
+      case "tool-call-delta": {
+        const sent = asObject(payload.delta);
+        const choice = reply.choice(index);
+        const id = asText(sent.id) || lastId;
+        let call = drafts.get(lastId = id)?.[1];
+        if (!call) drafts.set(id, [choice, call = new PendingCall()]);
+        return void choice.extend(call, sent.arguments, id, sent.name);
+      }
+      case "tool-call":
+        return readCall(reply.choice(index), asObject(payload.toolCall));
+      case "tool-result":
+        return readResult(reply.choice(index), payload.toolResult);
+      case "metadata":
+        if (isObject(payload.metadata)) {
+          reply.emit({ type, metadata: copyJson(payload.metadata) });
+        }
+        return;
+      case "finish":
+        readFinish(reply.choice(index), payload, payload);
+        // Other choices may follow, and so may the next step after a tool call.
+        reply.ended = !indexed && payload.finishReason !== "tool-calls";
+    }
+  };
+}

@@ -1,0 +1,153 @@
+/**
+ * Decodes OpenAI Chat Completions, and the servers that imitate it.
+ * @module
+ */
+
+import { isObject, type JsonObject } from "../../protocol/json.ts";
+import type { PendingCall } from "../pending_call.ts";
+import { providerError } from "../provider_error.ts";
+import {
+  type Choice,
+  copyJson,
+  type PayloadDecoder,
+  type Reply,
+} from "../reply.ts";
+import { noteCounts } from "../token_counts.ts";
+import { asList, asObject, asText } from "../wire.ts";
+
+/** What a choice needs remembered between events. */
+interface ChoiceState {
+  /** Calls by the provider's index (a number) and by its id (a string). */
+  calls: Map<unknown, PendingCall>;
+  /** OpenRouter's `reasoning_details`, with their fragments joined. */
+  details: JsonObject[];
+  streamed?: boolean;
+}
+
+/** Makes the decoder for one reply. */
+export function openAIChatDecoder(reply: Reply): PayloadDecoder {
+  const states = new Map<Choice, ChoiceState>();
+  return (payload, bare) => {
+    noteCounts(reply.counts, payload.usage ?? asObject(payload.x_groq).usage);
+    for (const entry of asList(payload.choices)) {
+      if (!isObject(entry)) continue;
+      const choice = reply.choice(entry.index);
+      let state = states.get(choice);
+      if (!state) states.set(choice, state = { calls: new Map(), details: [] });
+      // Perplexity sends both: a running `message` in streams, an empty `delta` otherwise.
+      const whole = !state.streamed && (bare || !entry.delta) && entry.message;
+      const delta = asObject(whole || entry.delta);
+      state.streamed = true;
+
+      const detailed = readDetails(choice, state, delta.reasoning_details);
+      choice.reason(delta.reasoning_content || delta.reasoning || detailed);
+      readContent(choice, delta.content ?? entry.text);
+      choice.refuse(delta.refusal);
+      if (delta.audio) reply.progress++;
+      for (const fragment of asList(delta.tool_calls)) {
+        if (isObject(fragment)) readFragment(choice, state, fragment, !!whole);
+      }
+      if (isObject(delta.function_call) && !delta.tool_calls) {
+        readFragment(choice, state, { function: delta.function_call }, false);
+      }
+
+      // Moonshot puts the usage on the choice.
+      noteCounts(reply.counts, entry.usage);
+      const raw = asText(entry.finish_reason);
+      if (entry.error || raw && /error|insufficient/.test(raw)) {
+        throw providerError(
+          payload.error ? payload : entry,
+          undefined,
+          `The provider ended the reply with "${raw}".`,
+        );
+      }
+      if (raw) choice.raw = raw;
+    }
+  };
+}
+
+/** Mistral sends content as a list of typed parts. */
+function readContent(choice: Choice, content: unknown): void {
+  choice.text(content);
+  for (const item of asList(content)) {
+    const part = asObject(item);
+    choice.reason(part.thinking);
+    for (const thought of asList(part.thinking)) {
+      choice.reason(asObject(thought).text);
+    }
+    choice.text(part.text);
+  }
+}
+
+/** Keeps `reasoning_details` for replay, and gives the text in them. */
+function readDetails(
+  choice: Choice,
+  { details }: ChoiceState,
+  fragments: unknown,
+): string {
+  let words = "";
+  for (const fragment of asList(fragments)) {
+    if (!isObject(fragment)) continue;
+    const field = fragment.type === "reasoning.summary" ? "summary" : "text";
+    const piece = asText(fragment[field]);
+    const last = details.at(-1);
+    words += piece;
+    if (!last) choice.keep({ reasoning_details: details });
+    if (
+      last && last.type === fragment.type && last.index === fragment.index &&
+      !last.signature && !fragment.data
+    ) {
+      last[field] = asText(last[field]) + piece;
+      if (asText(fragment.signature)) last.signature = fragment.signature;
+    } else details.push(copyJson(fragment));
+  }
+  return words;
+}
+
+/**
+ * Adds a fragment to its call. Servers omit, repeat and reuse both `index` and
+ * `id`, so neither alone says where a call begins.
+ */
+function readFragment(
+  choice: Choice,
+  { calls }: ChoiceState,
+  fragment: JsonObject,
+  whole: boolean,
+): void {
+  const { name: sentName, arguments: piece } = asObject(fragment.function);
+  const name = asText(sentName);
+  const id = asText(fragment.id);
+  const index = typeof fragment.index === "number" ? fragment.index : undefined;
+  const last = choice.calls.at(-1);
+  const atIndex = index === undefined ? last : calls.get(index);
+  let call = atIndex;
+  if (id && id !== call?.sentId && (call || !name)) {
+    call = calls.get(id) ?? call;
+  }
+  if (!call && !id && !name && !last?.balanced) call = last;
+
+  if (call && (name || id)) {
+    const opens = isObject(piece) || /^\s*\{/.test(asText(piece));
+    const otherId = id && call.sentId && id !== call.sentId;
+    // Some servers send a finished call once more.
+    if (id && id === call.sentId && call.balanced && piece === call.text) {
+      if (!whole) return;
+    }
+    if (
+      name && call.name && name !== call.name ||
+      otherId && (name ? opens || !piece : call.balanced && !piece) ||
+      name && opens && call.balanced && (!id || call.text !== "{}")
+    ) call = undefined;
+  }
+  if (!call || whole) call = choice.startCall();
+  // Some open with "{}" as a placeholder, and then send the real arguments.
+  else if (call.balanced && call.text === "{}" && asText(piece).trim()) {
+    call.text = "";
+  }
+  if (call !== atIndex) calls.set(index, call);
+  if (id) calls.set(id, call);
+  if (fragment.extra_content) {
+    call.extra = { extra_content: copyJson(fragment.extra_content) };
+  }
+  choice.extend(call, piece, id, name);
+}

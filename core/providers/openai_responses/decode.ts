@@ -1,0 +1,149 @@
+/**
+ * Decodes OpenAI Responses.
+ * @module
+ */
+
+import { failure } from "../../protocol/error.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { PendingCall } from "../pending_call.ts";
+import { providerError } from "../provider_error.ts";
+import { copyJson, type PayloadDecoder, type Reply } from "../reply.ts";
+import { noteCounts } from "../token_counts.ts";
+import { asList, asObject, asText } from "../wire.ts";
+
+/** Makes the decoder for one reply. */
+export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
+  const choice = reply.choice();
+  /** Calls by their place in the output, and by `call_id`. */
+  const calls = new Map<unknown, PendingCall>();
+  /** Places whose words have been emitted, which `done` events then repeat. */
+  const messages = new Set<unknown>();
+  const thoughts = new Set<unknown>();
+  const kept = new Set<unknown>();
+
+  function callAt(place: unknown): PendingCall {
+    let call = calls.get(place);
+    if (!call) calls.set(place, call = choice.startCall());
+    return call;
+  }
+
+  /** Takes a call's whole arguments, emitting only what the deltas left out. */
+  function complete(call: PendingCall, whole: unknown): void {
+    if (!whole) return;
+    if (!call.text) choice.extend(call, whole);
+    else if (typeof whole !== "string") return;
+    else if (whole.startsWith(call.text)) {
+      choice.extend(call, whole.slice(call.text.length));
+    } else {
+      call.text = "";
+      call.append(whole);
+    }
+  }
+
+  function readItem(place: unknown, item: JsonObject, done: boolean): void {
+    if (item.type === "function_call") {
+      const id = asText(item.call_id);
+      let call = calls.get(place);
+      // Some servers put every item at the same place.
+      if (!call || id && call.sentId && id !== call.sentId) {
+        call = (done ? calls.get(id) : undefined) ?? choice.startCall();
+      }
+      calls.set(place, call);
+      if (id) calls.set(id, call);
+      choice.extend(call, "", id || item.id, item.name);
+      if (done) complete(call, item.arguments);
+      if (item.status === "incomplete") call.broken = true;
+    } else if (item.type === "message") {
+      if (done && messages.has(place)) return;
+      const phase = asText(item.phase);
+      if (!done || choice.textPart?.length !== 0) {
+        choice.startText(phase ? { phase } : undefined);
+      }
+      if (!done) return void messages.delete(place);
+      messages.add(place);
+      for (const part of asList(item.content).map(asObject)) {
+        choice.text(part.text);
+        choice.refuse(part.refusal);
+      }
+    } else if (item.type === "reasoning" && done) {
+      if (!thoughts.has(place)) {
+        for (const part of [...asList(item.summary), ...asList(item.content)]) {
+          choice.reason(asObject(part).text);
+          thoughts.add(place);
+        }
+      }
+      if (item.encrypted_content && !kept.has(place)) {
+        kept.add(place);
+        choice.keep(copyJson(item));
+      }
+    }
+  }
+
+  function readResponse(response: JsonObject, status: string): void {
+    noteCounts(reply.counts, response.usage);
+    if (response.error || status === "failed") throw providerError(response);
+    if (status === "queued" || status === "in_progress") {
+      throw failure("LLM_INVALID_RESPONSE", `The response is still ${status}.`);
+    }
+    // Places here need not match the stream's, so words are taken only if the
+    // stream had none of their kind, and calls are matched by id.
+    const hadText = messages.size;
+    const hadThoughts = thoughts.size + kept.size;
+    const streamed = new Map(calls);
+    asList(response.output).map(asObject).forEach((item, at) => {
+      if (item.type === "message" && hadText) return;
+      if (item.type === "reasoning" && hadThoughts) return;
+      const call = streamed.get(asText(item.call_id)) ??
+        (streamed.get(at)?.name === item.name ? streamed.get(at) : undefined);
+      const place = Symbol();
+      if (call) calls.set(place, call);
+      readItem(place, call ? { ...item, call_id: "" } : item, true);
+    });
+    choice.raw = asText(asObject(response.incomplete_details).reason) || status;
+    if (choice.raw === "incomplete") choice.finish.finishReason = "length";
+    reply.ended = true;
+  }
+
+  return (payload) => {
+    const { type, delta } = payload;
+    // Item ids change from event to event on some servers.
+    const place = payload.output_index ?? payload.item_id ??
+      asObject(payload.item).id;
+    switch (type) {
+      case "response.output_text.delta":
+        if (delta) messages.add(place);
+        return choice.text(delta);
+      case "response.refusal.delta":
+        if (delta) messages.add(place);
+        return choice.refuse(delta);
+      case "response.reasoning_summary_text.delta":
+      case "response.reasoning_text.delta":
+        if (delta) thoughts.add(place);
+        return choice.reason(delta);
+      case "response.function_call_arguments.delta":
+        return void choice.extend(callAt(place), delta);
+      case "response.function_call_arguments.done":
+        return complete(callAt(place), payload.arguments);
+      case "response.output_item.added":
+      case "response.output_item.done":
+        readItem(place, asObject(payload.item), type.endsWith("done"));
+        break;
+      case "response.completed":
+      case "response.incomplete":
+      case "response.failed": {
+        const response = asObject(payload.response);
+        return readResponse(
+          response,
+          type === "response.completed" && asText(response.status) ||
+            type.slice(9),
+        );
+      }
+      case undefined:
+        if (payload.output || payload.object === "response") {
+          readResponse(payload, asText(payload.status));
+        }
+    }
+    // Any event about an item shows work, such as a search that the provider runs.
+    if (place !== undefined && delta !== "") reply.progress++;
+  };
+}

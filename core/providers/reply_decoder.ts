@@ -1,0 +1,240 @@
+/**
+ * Decodes the body of a successful response, whatever its format and framing.
+ * @module
+ */
+
+import type { StreamChunk } from "../protocol/chunk.ts";
+import { type CogitatorError, failure } from "../protocol/error.ts";
+import { isObject, type JsonObject } from "../protocol/json.ts";
+import type { WireFormat } from "../protocol/message.ts";
+import type { Usage } from "../protocol/usage.ts";
+import { type SSEEvent, type SSEOptions, SSEParser } from "../sse/parser.ts";
+import { anthropicDecoder } from "./anthropic/decode.ts";
+import { cogniKitDecoder } from "./cognikit/decode.ts";
+import { geminiDecoder } from "./gemini/decode.ts";
+import { openAIChatDecoder } from "./openai_chat/decode.ts";
+import { openAIResponsesDecoder } from "./openai_responses/decode.ts";
+import { excerpt, providerError, throwIfError } from "./provider_error.ts";
+import { type PayloadDecoder, Reply } from "./reply.ts";
+import { ShapeParser } from "./shape_parser.ts";
+import { toUsage } from "./token_counts.ts";
+import { asText, parseJson } from "./wire.ts";
+
+/** Settings of a {@link ReplyDecoder}. */
+export interface ReplyDecoderOptions extends SSEOptions {
+  /** Named in errors. It is never trusted: the body shows what it is. */
+  contentType?: string | null;
+  /**
+   * The longest body; a longer one fails with `LLM_RESPONSE_TOO_LARGE`.
+   * @default 134217728 (128 MiB)
+   */
+  maxReplyBytes?: number;
+}
+
+const DECODERS: Record<WireFormat, (reply: Reply) => PayloadDecoder> = {
+  "cognikit": cogniKitDecoder,
+  "openai-chat": openAIChatDecoder,
+  "openai-responses": openAIResponsesDecoder,
+  "anthropic": anthropicDecoder,
+  "gemini": geminiDecoder,
+};
+
+function formatOf(payload: JsonObject): WireFormat | undefined {
+  const type = asText(payload.type);
+  if (
+    /^((text|reasoning)-delta|tool-(call|result)|finish$)/.test(type) ||
+    // Ollama's own API has a `message` too, beside `done`.
+    !type && isObject(payload.message) && !("done" in payload)
+  ) return "cognikit";
+  if (payload.choices) return "openai-chat";
+  if (
+    /^(message_|content_block_)/.test(type) ||
+    type === "message" && Array.isArray(payload.content)
+  ) return "anthropic";
+  if (
+    type.startsWith("response.") || payload.object === "response" ||
+    Array.isArray(payload.output) && payload.status
+  ) return "openai-responses";
+  if (payload.candidates || payload.promptFeedback || payload.usageMetadata) {
+    return "gemini";
+  }
+}
+
+/**
+ * Turns one 2xx body, events or plain JSON, into chunks. An error inside the
+ * body is thrown, never emitted. An exception from `emit` passes through.
+ */
+export class ReplyDecoder {
+  #reply: Reply;
+  #parser: SSEParser;
+  #shapes = new ShapeParser();
+  #options: ReplyDecoderOptions;
+  #format: WireFormat | undefined;
+  #decode: PayloadDecoder | undefined;
+  /** JSON outside any event: a whole reply, or Gemini's error in mid-stream. */
+  #bare = "";
+  /** How many events and bare JSON documents there have been. */
+  #documents = 0;
+  #lastWasBare = false;
+  #bytes = 0;
+  #ending = false;
+  #done = false;
+
+  /** Starts on a new body. */
+  constructor(
+    emit: (chunk: StreamChunk) => void,
+    options: ReplyDecoderOptions = {},
+  ) {
+    this.#reply = new Reply(emit);
+    this.#options = options;
+    this.#parser = new SSEParser(
+      (event) => this.#event(event),
+      options,
+      (line) => this.#stray(line),
+    );
+  }
+
+  /** Whether the finish chunks have been emitted, so that reading can stop. */
+  get done(): boolean {
+    return this.#done;
+  }
+
+  /** Grows with each event that shows the model at work; not with keep-alives. */
+  get progress(): number {
+    return this.#reply.progress;
+  }
+
+  /** The latest usage seen, which a failed or aborted reply has too. */
+  get usage(): Usage | undefined {
+    return toUsage(this.#reply.counts);
+  }
+
+  /** Decodes one read. The bytes are not kept. */
+  push(bytes: Uint8Array): void {
+    if (this.#done) return;
+    const limit = this.#options.maxReplyBytes ?? 2 ** 27;
+    const room = limit - this.#bytes;
+    this.#bytes += bytes.length;
+    this.#parser.push(bytes.length > room ? bytes.subarray(0, room) : bytes);
+    if (bytes.length > room && !this.#done) {
+      throw failure(
+        "LLM_RESPONSE_TOO_LARGE",
+        `The reply is larger than maxReplyBytes (${limit}).`,
+      );
+    }
+  }
+
+  /** The body has ended: emits what is pending, or throws if the reply is not whole. */
+  end(): void {
+    if (this.#done) return;
+    this.#ending = true;
+    this.#parser.end();
+    this.#flushBare();
+    if (this.#done) return;
+    const { choices } = this.#reply;
+    const whole = this.#documents === 1 && this.#lastWasBare;
+    if (
+      this.#format && !whole &&
+      (!choices.length || choices.some((choice) => !choice.raw))
+    ) throw truncated();
+    this.#finish();
+  }
+
+  #event({ event, data }: SSEEvent): void {
+    if (this.#bare) this.#flushBare();
+    if (this.#done) return;
+    this.#documents++;
+    this.#lastWasBare = false;
+    if (event === "error") throw errorEvent(data);
+    const known = this.#shapes.parse(data);
+    if (known) return this.#payload(known);
+
+    if (/^\s*\[DONE]\s*$/.test(data)) return this.#finish();
+    // Servers keep the line open with empty events, or a word such as "ping".
+    if (!/^\s*\{/.test(data)) return;
+    const payload = parseJson(data);
+    // Skipping a broken event would lose words unnoticed.
+    if (!isObject(payload)) throw this.#broken(data);
+    const deltas = this.#reply.deltas;
+    this.#payload(payload);
+    if (this.#reply.deltas > deltas) this.#shapes.learn(payload, data.length);
+  }
+
+  #stray(line: string): void {
+    if (this.#done) return;
+    // Older llama.cpp servers fail with a field of their own.
+    if (line.startsWith("error:")) throw errorEvent(line.slice(6));
+    const first = !this.#bare;
+    if (first && !/^\s*(\{|\[\s*(\{|$))/.test(line)) return;
+    this.#parser.check((this.#bare += `${line}\n`).length);
+    // Gemini without `alt=sse` streams one long array.
+    if (!first && line.trim()) this.#reply.progress++;
+    if (first && line.endsWith("}")) this.#flushBare(true);
+  }
+
+  /** @param early More lines may follow, so text that does not parse is left. */
+  #flushBare(early?: boolean): void {
+    if (!this.#bare || this.#done) return;
+    const json = parseJson(this.#bare.trim());
+    if (!json) {
+      if (early) return;
+      throw this.#broken(this.#bare);
+    }
+    this.#bare = "";
+    this.#documents++;
+    this.#lastWasBare = true;
+    for (const payload of Array.isArray(json) ? json : [json]) {
+      if (isObject(payload) && !this.#done) this.#payload(payload, true);
+    }
+  }
+
+  #payload(payload: JsonObject, bare?: boolean): void {
+    const reply = this.#reply;
+    if (!this.#decode) {
+      this.#format = formatOf(payload);
+      if (this.#format) this.#decode = DECODERS[this.#format](reply);
+      // A proxy may send metadata of its own ahead of a provider's events.
+      else if (payload.type === "metadata") cogniKitDecoder(reply)(payload);
+    }
+    this.#decode?.(payload, bare);
+    throwIfError(payload);
+    if (reply.ended) this.#finish();
+  }
+
+  #finish(): void {
+    if (!this.#format || !this.#reply.choices.length) {
+      throw failure(
+        "LLM_INVALID_RESPONSE",
+        `The response (${
+          this.#options.contentType ?? "no content type"
+        }) holds no model reply. It starts: ${excerpt(this.#parser.head)}`,
+      );
+    }
+    this.#done = true;
+    this.#reply.finish(this.#format);
+  }
+
+  #broken(json: string): CogitatorError {
+    return this.#ending ? truncated() : failure(
+      "LLM_INVALID_RESPONSE",
+      `An event of the reply is not valid JSON. It starts: ${excerpt(json)}`,
+    );
+  }
+}
+
+/** The error for a body that ended before its reply did. */
+export function truncated(cause?: unknown): CogitatorError {
+  return failure(
+    "LLM_STREAM_TRUNCATED",
+    "The reply was cut: the connection closed before it was complete.",
+    { retryable: true, cause },
+  );
+}
+
+/** The error for an event named `error`, whose data may be plain words. */
+export function errorEvent(data: string): CogitatorError {
+  const payload = parseJson(data);
+  return providerError(
+    isObject(payload) ? payload : { message: payload ?? data.trim() },
+  );
+}

@@ -1,0 +1,110 @@
+/**
+ * Parses a run of events that share one JSON shape, faster than `JSON.parse`.
+ *
+ * From a parsed event it builds a regular expression that matches only valid
+ * JSON with the same keys in the same order. A match is written into that same
+ * object, so decoders cannot tell the two paths apart.
+ * @module
+ */
+
+import type { JsonObject } from "../protocol/json.ts";
+
+const PLAIN = '[^"\\\\\\0-\\x1f]*';
+// The bound on escapes bounds the matcher's stack.
+const STRING =
+  `${PLAIN}(?:\\\\(?:["\\\\/bfnrt]|u[\\da-fA-F]{4})${PLAIN}){0,999}`;
+const NUMBER = "-?(?:0|[1-9]\\d*)(?:\\.\\d+)?(?:[eE][+-]?\\d+)?";
+const WORD = /^[\w.-]+$/;
+
+/** Top-level scalars that no decoder reads. They are checked but not updated. */
+export const UNREAD_FIELD: RegExp =
+  /^(id|created|model|obfuscation|sequence_number|system_fingerprint|service_tier|modelVersion|responseId)$/;
+
+// Patterns hold no ids or text, so replies share them and few are ever compiled.
+const patterns = new Map<string, RegExp>();
+
+/** Where one captured value goes. */
+interface Slot {
+  owner: JsonObject;
+  key: string;
+  numeric: boolean;
+}
+
+/** Remembers one shape at a time. */
+export class ShapeParser {
+  #pattern: RegExp | undefined;
+  #value: JsonObject | undefined;
+  #slots: Slot[] = [];
+  #misses = 0;
+  /** Compiling is slow, so a stream of ever new shapes gets only so many. */
+  #compiles = 16;
+
+  /** Gives what `JSON.parse` would, valid until the next call; or `undefined` for another shape. */
+  parse(json: string): JsonObject | undefined {
+    const match = this.#pattern?.exec(json);
+    if (!match) return undefined;
+    const slots = this.#slots;
+    for (let at = 0; at < slots.length; at++) {
+      const { owner, key, numeric } = slots[at];
+      const text = match[at + 1];
+      owner[key] = numeric
+        ? Number(text)
+        // From 13 characters on, V8's substrings keep the whole read alive.
+        : text.length > 12 || text.includes("\\")
+        ? JSON.parse(`"${text}"`)
+        : text;
+    }
+    this.#misses = 0;
+    return this.#value;
+  }
+
+  /** Offers the parsed form of an event that `parse` missed. It may be kept and changed. */
+  learn(value: JsonObject, length: number): void {
+    // At the 2nd, 4th, 8th... miss in a row: one odd event does not displace a
+    // good shape, and a stream with no steady shape wastes little.
+    const misses = ++this.#misses;
+    if (misses < 2 || misses & (misses - 1) || length > 2048) return;
+    const slots: Slot[] = [];
+    const describe = (owner: JsonObject): string => {
+      const list = Array.isArray(owner);
+      const members = Object.keys(owner).map((key) => {
+        const item = owner[key];
+        const numeric = typeof item === "number";
+        let source: string;
+        if (!numeric && typeof item !== "string") {
+          source = item && item !== true
+            ? describe(item as JsonObject)
+            : `${item}`;
+        } else if (key === "type" && !numeric) source = literal(item);
+        else {
+          source = numeric ? NUMBER : STRING;
+          if (owner !== value || !UNREAD_FIELD.test(key)) {
+            slots.push({ owner, key, numeric });
+            source = `(${source})`;
+          }
+          if (!numeric) source = `"${source}"`;
+        }
+        return list ? source : `${literal(key)}: ?${source}`;
+      }).join(", ?");
+      // Anthropic pads each event with spaces before its last brace.
+      return list
+        ? `\\[${members}]`
+        : `\\{${members}${owner === value ? " *" : ""}}`;
+    };
+    const source = `^${describe(value)} *$`;
+    let pattern = patterns.get(source);
+    if (!pattern) {
+      if (slots.length > 32 || this.#compiles-- <= 0) return;
+      if (patterns.size >= 128) patterns.clear();
+      patterns.set(source, pattern = new RegExp(source));
+    }
+    this.#pattern = pattern;
+    this.#value = value;
+    this.#slots = slots;
+  }
+}
+
+/** Matches `word` as a JSON string, or nothing if it would need escapes. */
+function literal(word: string): string {
+  return WORD.test(word) ? `"${word.replaceAll(".", "\\.")}"` : "[]";
+}

@@ -1,0 +1,33 @@
+/**
+ * Reads provider JSON, in which any field may be missing, null or of another type.
+ * @module
+ */
+
+import { isObject, type JsonObject } from "../protocol/json.ts";
+
+const NO_FIELDS: JsonObject = {};
+const NO_ITEMS: readonly unknown[] = [];
+
+/** The value if it is an object, else an empty one that must not be changed. */
+export function asObject(value: unknown): JsonObject {
+  return isObject(value) ? value : NO_FIELDS;
+}
+
+/** The value if it is an array, else an empty one. */
+export function asList(value: unknown): readonly unknown[] {
+  return Array.isArray(value) ? value : NO_ITEMS;
+}
+
+/** The value if it is a string, else an empty one. */
+export function asText(value: unknown): string {
+  return typeof value === "string" ? value : "";
+}
+
+/** Parses JSON, giving `undefined` for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
