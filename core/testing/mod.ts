@@ -1,0 +1,16 @@
+/**
+ * Tools for testing agents and clients with no key and no network.
+ * @module
+ */
+
+export { faults } from "./faults.ts";
+export type { Fault, FaultDetails, Faults, HangOptions } from "./faults.ts";
+export type {
+  Script,
+  ScriptedReply,
+  ScriptedRequest,
+  ScriptedToolCall,
+  ScriptedTurn,
+} from "./script.ts";
+export { scriptedModel } from "./scripted_model.ts";
+export type { ScriptedModel, ScriptedModelOptions } from "./scripted_model.ts";
