@@ -9,7 +9,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import type { CogitatorError } from "../core/protocol/error.ts";
 import { httpError } from "../core/providers/provider_error.ts";
 import { type ChoiceSummary, decodeBody } from "../core/providers/_testing.ts";

@@ -107,6 +107,14 @@ export function throwIfError(payload: JsonObject): void {
   ) throw providerError(payload);
 }
 
+/** The error for an event named `error`, whose data may be plain words. */
+export function errorEvent(data: string): CogitatorError {
+  const payload = parseJson(data);
+  return providerError(
+    isObject(payload) ? payload : { message: payload ?? data.trim() },
+  );
+}
+
 /** Makes the error for a response whose status is not 2xx. */
 export function httpError(
   status: number,

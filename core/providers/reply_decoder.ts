@@ -9,16 +9,12 @@ import { isObject, type JsonObject } from "../protocol/json.ts";
 import type { WireFormat } from "../protocol/message.ts";
 import type { Usage } from "../protocol/usage.ts";
 import { type SSEEvent, type SSEOptions, SSEParser } from "../sse/parser.ts";
-import { anthropicDecoder } from "./anthropic/decode.ts";
-import { cogniKitDecoder } from "./cognikit/decode.ts";
-import { geminiDecoder } from "./gemini/decode.ts";
-import { openAIChatDecoder } from "./openai_chat/decode.ts";
-import { openAIResponsesDecoder } from "./openai_responses/decode.ts";
-import { excerpt, providerError, throwIfError } from "./provider_error.ts";
+import { DECODERS, formatOf } from "./formats.ts";
+import { errorEvent, excerpt, throwIfError } from "./provider_error.ts";
 import { type PayloadDecoder, Reply } from "./reply.ts";
 import { ShapeParser } from "./shape_parser.ts";
 import { toUsage } from "./token_counts.ts";
-import { asText, parseJson } from "./wire.ts";
+import { parseJson } from "./wire.ts";
 
 /** Settings of a {@link ReplyDecoder}. */
 export interface ReplyDecoderOptions extends SSEOptions {
@@ -29,35 +25,6 @@ export interface ReplyDecoderOptions extends SSEOptions {
    * @default 134217728 (128 MiB)
    */
   maxReplyBytes?: number;
-}
-
-const DECODERS: Record<WireFormat, (reply: Reply) => PayloadDecoder> = {
-  "cognikit": cogniKitDecoder,
-  "openai-chat": openAIChatDecoder,
-  "openai-responses": openAIResponsesDecoder,
-  "anthropic": anthropicDecoder,
-  "gemini": geminiDecoder,
-};
-
-function formatOf(payload: JsonObject): WireFormat | undefined {
-  const type = asText(payload.type);
-  if (
-    /^((text|reasoning)-delta|tool-(call|result)|finish$)/.test(type) ||
-    // Ollama's own API has a `message` too, beside `done`.
-    !type && isObject(payload.message) && !("done" in payload)
-  ) return "cognikit";
-  if (payload.choices) return "openai-chat";
-  if (
-    /^(message_|content_block_)/.test(type) ||
-    type === "message" && Array.isArray(payload.content)
-  ) return "anthropic";
-  if (
-    type.startsWith("response.") || payload.object === "response" ||
-    Array.isArray(payload.output) && payload.status
-  ) return "openai-responses";
-  if (payload.candidates || payload.promptFeedback || payload.usageMetadata) {
-    return "gemini";
-  }
 }
 
 /**
@@ -228,13 +195,5 @@ export function truncated(cause?: unknown): CogitatorError {
     "LLM_STREAM_TRUNCATED",
     "The reply was cut: the connection closed before it was complete.",
     { retryable: true, cause },
-  );
-}
-
-/** The error for an event named `error`, whose data may be plain words. */
-export function errorEvent(data: string): CogitatorError {
-  const payload = parseJson(data);
-  return providerError(
-    isObject(payload) ? payload : { message: payload ?? data.trim() },
   );
 }
