@@ -135,7 +135,7 @@ for (const [seed, name] of names.entries()) {
       existsSync(`${path}.sse`) ? `${path}.sse` : `${path}.json`,
     );
     const whole = check(body, want, []);
-    const cutLists = fc.sample(
+    const cutLists = await fc.sample(
       fc.array(fc.noBias(fc.nat(body.length)), { maxLength: 200, size: "max" }),
       { seed, numRuns: CUTS_PER_RECORDING },
     );

@@ -20,7 +20,7 @@ const STATUS_BY_NAME: [RegExp, number][] = [
 // Not matched against the message: Gemini words its per-minute limit as a quota.
 const QUOTA = /insufficient_quota|billing|credit_balance|spend_limit|PerDay/;
 const CONTEXT =
-  /context.(length|window|size|limit)|(prompt|input) is too long|(input token count|prompt length).{0,40}exceed|maximum prompt length|reduce the length/i;
+  /context.(length|window|size|limit)|(prompt|input) (is )?too long|(input|prompt) (token count|length).{0,40}exceed|maximum prompt length|reduce the length|model token limit|more than max tokens/i;
 const FILTER = /content.(filter|policy|management)|moderation_blocked/i;
 
 /** Shows how a body starts, on one line. */

@@ -164,8 +164,9 @@ export class Choice {
     this.parts.push({ type: "opaque", value });
   }
 
-  /** Adds a call to the turn: a new one, unless one is given. */
-  startCall(call: PendingCall = new PendingCall()): PendingCall {
+  /** Starts a call. */
+  startCall(): PendingCall {
+    const call = new PendingCall();
     if (this.calls.push(call) > MAX_TOOL_CALLS) {
       throw failure(
         "LLM_RESPONSE_TOO_LARGE",

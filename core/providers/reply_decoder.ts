@@ -27,6 +27,9 @@ export interface ReplyDecoderOptions extends SSEOptions {
   maxReplyBytes?: number;
 }
 
+/** The start of an object, or of Gemini's array of them. */
+const JSON_START = /^\s*(\{|\[\s*(\{|$))/;
+
 /**
  * Turns one 2xx body, events or plain JSON, into chunks. An error inside the
  * body is thrown, never emitted. An exception from `emit` passes through.
@@ -118,13 +121,15 @@ export class ReplyDecoder {
 
     if (/^\s*\[DONE]\s*$/.test(data)) return this.#finish();
     // Servers keep the line open with empty events, or a word such as "ping".
-    if (!/^\s*\{/.test(data)) return;
-    const payload = parseJson(data);
+    if (!JSON_START.test(data)) return;
+    const json = parseJson(data);
     // Skipping a broken event would lose words unnoticed.
-    if (!isObject(payload)) throw this.#broken(data);
+    if (!json) throw this.#broken(data);
     const deltas = this.#reply.deltas;
-    this.#payload(payload);
-    if (this.#reply.deltas > deltas) this.#shapes.learn(payload, data.length);
+    this.#document(json);
+    if (this.#reply.deltas > deltas && isObject(json)) {
+      this.#shapes.learn(json, data.length);
+    }
   }
 
   #stray(line: string): void {
@@ -132,7 +137,7 @@ export class ReplyDecoder {
     // Older llama.cpp servers fail with a field of their own.
     if (line.startsWith("error:")) throw errorEvent(line.slice(6));
     const first = !this.#bare;
-    if (first && !/^\s*(\{|\[\s*(\{|$))/.test(line)) return;
+    if (first && !JSON_START.test(line)) return;
     this.#parser.check((this.#bare += `${line}\n`).length);
     // Gemini without `alt=sse` streams one long array.
     if (!first && line.trim()) this.#reply.progress++;
@@ -150,8 +155,12 @@ export class ReplyDecoder {
     this.#bare = "";
     this.#documents++;
     this.#lastWasBare = true;
+    this.#document(json, true);
+  }
+
+  #document(json: unknown, bare?: boolean): void {
     for (const payload of Array.isArray(json) ? json : [json]) {
-      if (isObject(payload) && !this.#done) this.#payload(payload, true);
+      if (isObject(payload) && !this.#done) this.#payload(payload, bare);
     }
   }
 
@@ -161,7 +170,7 @@ export class ReplyDecoder {
       this.#format = formatOf(payload);
       if (this.#format) this.#decode = DECODERS[this.#format](reply);
       // A proxy may send metadata of its own ahead of a provider's events.
-      else if (payload.type === "metadata") cogniKitDecoder(reply)(payload);
+      else if (payload.type === "metadata") DECODERS.cognikit(reply)(payload);
     }
     this.#decode?.(payload, bare);
     throwIfError(payload);

@@ -47,7 +47,10 @@ export function noteCounts(
     const value = usage[name];
     if (typeof value === "number") {
       const count = COUNT_BY_NAME.get(name);
-      if (count && value >= 0 && value < 2 ** 53) counts[count] = value;
+      // Gateways fill later events with zeros, but no running total falls to zero.
+      if (count && value >= 0 && value < 2 ** 53) {
+        counts[count] = value || (counts[count] ?? 0);
+      }
     } else if (!nested && isObject(value) && name.endsWith("tokens_details")) {
       noteCounts(counts, value, true);
     }

@@ -96,8 +96,8 @@ export class SSEParser {
     if (this.head.length < 200) {
       if (!this.#started) text = text.replace(/^\uFEFF/, "");
       this.#started = true;
-      // Spreading copies the characters; a slice would keep the whole read alive.
-      this.head += [...text.slice(0, 200 - this.head.length)].join("");
+      // Slicing a joined string copies it; a plain slice would keep the whole read alive.
+      this.head = ` ${this.head}${text.slice(0, 200)}`.slice(1, 201);
     }
     let start = this.#afterCR && text[0] === "\n" ? 1 : 0;
     let cr = text.indexOf("\r");

@@ -3,7 +3,6 @@
  * @module
  */
 
-import type { FinishChunk } from "../../protocol/chunk.ts";
 import { generateId } from "../../protocol/id.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { Replay, ToolResult } from "../../protocol/message.ts";
@@ -17,12 +16,17 @@ import {
 import { noteCounts } from "../token_counts.ts";
 import { asList, asObject, asText } from "../wire.ts";
 
+/** Deltas become calls only for a backend that does not put them together itself. */
+function dropDrafts(choice: Choice): void {
+  choice.parts.length = choice.calls.length = 0;
+}
+
 /** Makes the decoder for one reply. */
 export function cogniKitDecoder(reply: Reply): PayloadDecoder {
   let indexed = false;
   let lastId = "";
-  /** Calls that have come only as deltas so far, by the backend's id. */
-  const drafts = new Map<string, [Choice, PendingCall]>();
+  /** Calls that have come as deltas, by the backend's id. */
+  const drafts = new Map<string, PendingCall>();
 
   /** Emits a call at once, since the backend may go on to send its result. */
   function readCall(choice: Choice, sent: JsonObject): void {
@@ -31,7 +35,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
     const name = asText(sent.name);
     const id = asText(sent.id) || generateId("ck");
     const parsed = name && call.parse();
-    drafts.delete(id);
+    dropDrafts(choice);
     if (parsed) {
       choice.emit({
         type: "tool-call",
@@ -41,10 +45,9 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
   }
 
   function invalid(choice: Choice, sent: JsonObject): void {
-    const id = asText(sent.id);
-    drafts.delete(id);
+    dropDrafts(choice);
     (choice.finish.invalidToolCalls ??= []).push({
-      id,
+      id: asText(sent.id),
       name: asText(sent.name),
       rawArguments: asText(sent.rawArguments),
     });
@@ -55,7 +58,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
     sent: JsonObject,
     { reasoning, replay }: JsonObject,
   ): void {
-    const finish: Partial<FinishChunk> = choice.finish;
+    const { finish } = choice;
     noteCounts(reply.counts, sent.usage);
     choice.raw = asText(sent.finishReason) || "stop";
     finish.rawFinishReason = asText(sent.rawFinishReason) ||
@@ -66,12 +69,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
     for (const call of asList(sent.invalidToolCalls)) {
       invalid(choice, asObject(call));
     }
-    for (const [id, [owner, call]] of drafts) {
-      if (owner !== choice) continue;
-      // A backend that sends only deltas leaves the call for us to put together.
-      drafts.delete(id);
-      choice.startCall(call);
-    }
+
     if (asList(reasoning).length) {
       finish.reasoning = asList(reasoning).map(asObject).map((block) => ({
         text: asText(block.text),
@@ -128,8 +126,9 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
         const sent = asObject(payload.delta);
         const choice = reply.choice(index);
         const id = asText(sent.id) || lastId;
-        let call = drafts.get(lastId = id)?.[1];
-        if (!call) drafts.set(id, [choice, call = new PendingCall()]);
+        const key = `${typeof index === "number" ? index : 0} ${lastId = id}`;
+        let call = drafts.get(key);
+        if (!call) drafts.set(key, call = choice.startCall());
         return void choice.extend(call, sent.arguments, id, sent.name);
       }
       case "tool-call":

@@ -126,15 +126,20 @@ function readFragment(
   }
   if (!call && !id && !name && !last?.balanced) call = last;
 
-  if (call && (name || id)) {
-    const opens = isObject(piece) || /^\s*\{/.test(asText(piece));
+  if (call && !whole) {
     const otherId = id && call.sentId && id !== call.sentId;
-    // Some servers send a finished call once more.
-    if (id && id === call.sentId && call.balanced && piece === call.text) {
-      if (!whole) return;
-    }
+    const opens = isObject(piece) || /^\s*\{/.test(asText(piece));
+    const renamed = name && call.name && name !== call.name;
+    // Some servers send a finished call's arguments once more, or "{}" after them.
     if (
-      name && call.name && name !== call.name ||
+      call.balanced && !renamed && (id ? id === call.sentId : !name) &&
+      (piece === call.text || piece === "{}")
+    ) return;
+    if (renamed && !otherId && !call.text && index !== undefined) {
+      // The name itself came in pieces.
+      call.name = name.startsWith(call.name) ? name : call.name + name;
+    } else if (
+      renamed ||
       otherId && (name ? opens || !piece : call.balanced && !piece) ||
       name && opens && call.balanced && (!id || call.text !== "{}")
     ) call = undefined;

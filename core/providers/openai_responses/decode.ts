@@ -14,17 +14,31 @@ import { asList, asObject, asText } from "../wire.ts";
 /** Makes the decoder for one reply. */
 export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
   const choice = reply.choice();
-  /** Calls by their place in the output, and by `call_id`. */
+  /** Calls by their place in the output, their item's id and their `call_id`. */
   const calls = new Map<unknown, PendingCall>();
-  /** Places whose words have been emitted, which `done` events then repeat. */
-  const messages = new Set<unknown>();
-  const thoughts = new Set<unknown>();
+  /** For each kind of item, the places whose words have been emitted. */
+  const emitted = {
+    message: new Set<unknown>(),
+    reasoning: new Set<unknown>(),
+  };
+  /** Kinds with words since their last `done` event, for servers that give no place. */
+  const fresh = { message: false, reasoning: false };
   const kept = new Set<unknown>();
 
+  function noteWords(
+    kind: keyof typeof fresh,
+    place: unknown,
+    words: unknown,
+  ): unknown {
+    if (words) {
+      emitted[kind].add(place);
+      fresh[kind] = true;
+    }
+    return words;
+  }
+
   function callAt(place: unknown): PendingCall {
-    let call = calls.get(place);
-    if (!call) calls.set(place, call = choice.startCall());
-    return call;
+    return calls.get(place) ?? choice.calls.at(-1) ?? choice.startCall();
   }
 
   /** Takes a call's whole arguments, emitting only what the deltas left out. */
@@ -40,42 +54,44 @@ export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
     }
   }
 
+  function readCall(place: unknown, item: JsonObject, done: boolean): void {
+    const id = asText(item.call_id);
+    let call = calls.get(place);
+    // Some servers put every item at the same place.
+    if (!call || id && call.sentId && id !== call.sentId) {
+      call = (done && calls.get(id)) || choice.startCall();
+    }
+    calls.set(place, call);
+    for (const key of [id, item.id]) if (key) calls.set(key, call);
+    choice.extend(call, "", id || item.id, item.name);
+    if (done) complete(call, item.arguments);
+    if (item.status === "incomplete") call.broken = true;
+  }
+
   function readItem(place: unknown, item: JsonObject, done: boolean): void {
-    if (item.type === "function_call") {
-      const id = asText(item.call_id);
-      let call = calls.get(place);
-      // Some servers put every item at the same place.
-      if (!call || id && call.sentId && id !== call.sentId) {
-        call = (done ? calls.get(id) : undefined) ?? choice.startCall();
+    const { type, encrypted_content: secret } = item;
+    if (type === "function_call") return readCall(place, item, done);
+    if (type !== "message" && type !== "reasoning") return;
+    const unsaid = done && !emitted[type].has(place) && !fresh[type];
+    const phase = asText(item.phase);
+    if (done) fresh[type] = false;
+    if (type === "message" && (!done || unsaid)) {
+      // A part still empty was started by this item's `added` event.
+      if (choice.textPart?.length === 0) choice.parts.pop();
+      choice.startText(phase ? { phase } : undefined);
+    }
+    if (unsaid) {
+      for (const entry of [...asList(item.summary), ...asList(item.content)]) {
+        const { text, refusal } = asObject(entry);
+        if (text || refusal) emitted[type].add(place);
+        if (type === "reasoning") choice.reason(text);
+        else choice.text(text);
+        choice.refuse(refusal);
       }
-      calls.set(place, call);
-      if (id) calls.set(id, call);
-      choice.extend(call, "", id || item.id, item.name);
-      if (done) complete(call, item.arguments);
-      if (item.status === "incomplete") call.broken = true;
-    } else if (item.type === "message") {
-      if (done && messages.has(place)) return;
-      const phase = asText(item.phase);
-      if (!done || choice.textPart?.length !== 0) {
-        choice.startText(phase ? { phase } : undefined);
-      }
-      if (!done) return void messages.delete(place);
-      messages.add(place);
-      for (const part of asList(item.content).map(asObject)) {
-        choice.text(part.text);
-        choice.refuse(part.refusal);
-      }
-    } else if (item.type === "reasoning" && done) {
-      if (!thoughts.has(place)) {
-        for (const part of [...asList(item.summary), ...asList(item.content)]) {
-          choice.reason(asObject(part).text);
-          thoughts.add(place);
-        }
-      }
-      if (item.encrypted_content && !kept.has(place)) {
-        kept.add(place);
-        choice.keep(copyJson(item));
-      }
+    }
+    if (done && secret && !kept.has(secret)) {
+      kept.add(secret);
+      choice.keep(copyJson(item));
     }
   }
 
@@ -87,8 +103,8 @@ export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
     }
     // Places here need not match the stream's, so words are taken only if the
     // stream had none of their kind, and calls are matched by id.
-    const hadText = messages.size;
-    const hadThoughts = thoughts.size + kept.size;
+    const hadText = emitted.message.size;
+    const hadThoughts = emitted.reasoning.size + kept.size;
     const streamed = new Map(calls);
     asList(response.output).map(asObject).forEach((item, at) => {
       if (item.type === "message" && hadText) return;
@@ -111,15 +127,12 @@ export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
       asObject(payload.item).id;
     switch (type) {
       case "response.output_text.delta":
-        if (delta) messages.add(place);
-        return choice.text(delta);
+        return choice.text(noteWords("message", place, delta));
       case "response.refusal.delta":
-        if (delta) messages.add(place);
-        return choice.refuse(delta);
+        return choice.refuse(noteWords("message", place, delta));
       case "response.reasoning_summary_text.delta":
       case "response.reasoning_text.delta":
-        if (delta) thoughts.add(place);
-        return choice.reason(delta);
+        return choice.reason(noteWords("reasoning", place, delta));
       case "response.function_call_arguments.delta":
         return void choice.extend(callAt(place), delta);
       case "response.function_call_arguments.done":
