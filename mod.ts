@@ -1,3 +1,94 @@
+export type { ChatHandle } from "./core/chat/call.ts";
+export {
+  createDedupCache,
+  type DedupCache,
+  defaultDedupKey,
+} from "./core/chat/dedup.ts";
+export {
+  authMiddleware,
+  debugMiddleware,
+  type RequestContext,
+  type StreamMiddleware,
+} from "./core/chat/middleware.ts";
+export type {
+  ChatOptions,
+  Fetch,
+  Provider,
+  ReplyLimits,
+  Timeouts,
+} from "./core/chat/options.ts";
+export type { Draft, DraftChoice } from "./core/chat/reply.ts";
+export {
+  calculateBackoff,
+  DEFAULT_RETRY_CONFIG,
+  isRetryableError,
+  type RetryConfig,
+} from "./core/chat/retry.ts";
+export {
+  type ChatError,
+  runChat,
+  type RunChatOptions,
+} from "./core/chat/run_chat.ts";
+export { streamChat } from "./core/chat/stream_chat.ts";
+export type {
+  Exchange,
+  ResponseHandler,
+  Transport,
+  TransportRequest,
+} from "./core/chat/transport.ts";
+export {
+  chatMachine,
+  type ChatMachineContext,
+  type ChatMachineEvent,
+} from "./core/machines/chat_machine.ts";
+export type {
+  LifecycleEvent,
+  LifecycleMachine,
+  LifecycleState,
+} from "./core/machines/lifecycle.ts";
+export {
+  streamMachine,
+  type StreamMachineContext,
+  type StreamMachineEvent,
+} from "./core/machines/stream_machine.ts";
+export type {
+  FinishChunk,
+  FinishReason,
+  StreamChunk,
+  ToolCallDelta,
+} from "./core/protocol/chunk.ts";
+export type {
+  CogitatorErrorOptions,
+  ErrorCode,
+} from "./core/protocol/error.ts";
+export type { JsonObject, JsonSchema } from "./core/protocol/json.ts";
+export {
+  type ContentPart,
+  getTextContent,
+  type InvalidToolCall,
+  type MediaPart,
+  type Message,
+  type ReasoningBlock,
+  type Replay,
+  type ReplayPart,
+  type Role,
+  type TextPart,
+  type ToolCall,
+  type ToolResult,
+  type WireFormat,
+} from "./core/protocol/message.ts";
+export type {
+  ChatChoice,
+  ChatRequest,
+  ChatResponse,
+  GenerationOptions,
+  ReasoningOptions,
+  ResponseFormat,
+  ToolChoice,
+  ToolDefinition,
+} from "./core/protocol/request.ts";
+export type { Usage } from "./core/protocol/usage.ts";
+export type { Dialect } from "./core/providers/encode_request.ts";
 export { CogitatorError } from "./core/protocol/error.ts";
 export {
   decodeAnthropicChunk,

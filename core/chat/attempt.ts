@@ -7,7 +7,7 @@ import type { StreamChunk } from "../protocol/chunk.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import type { Usage } from "../protocol/usage.ts";
 import { httpError } from "../providers/provider_error.ts";
-import { ReplyDecoder } from "../providers/reply_decoder.ts";
+import { ReplyDecoder, truncated } from "../providers/reply_decoder.ts";
 import { fetchTransport } from "./fetch_transport.ts";
 import {
   type ChatOptions,
@@ -147,16 +147,13 @@ export function attempt(
       if (errorText) return refused();
       // `fetch` says only "fetch failed", and keeps the reason in `cause`.
       const cause = Object(thrown).cause ?? thrown;
-      const error = failure(
-        decoder ? "LLM_STREAM_TRUNCATED" : "LLM_UNAVAILABLE",
-        `${decoder ? "The reply was cut short" : "Cannot reach the server"}: ${
-          cause?.message || cause?.code || cause
-        }`,
-        { cause, retryable: true },
-      );
       // A reply that had given its finish reason is whole, however it closed.
-      if (decoder) decode(undefined, error);
-      else finish(error);
+      if (decoder) return decode(undefined, truncated(cause));
+      finish(failure(
+        "LLM_UNAVAILABLE",
+        `Cannot reach the server: ${cause?.message || cause?.code || cause}`,
+        { cause, retryable: true },
+      ));
     },
   });
   watch();

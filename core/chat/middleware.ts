@@ -7,6 +7,7 @@ import type { StreamChunk } from "../protocol/chunk.ts";
 import type { CogitatorError } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { WireFormat } from "../protocol/message.ts";
+import type { Dialect } from "../providers/encode_request.ts";
 import { keyHeader } from "./prepare_request.ts";
 import { redact } from "./redact.ts";
 
@@ -16,10 +17,12 @@ export interface RequestContext {
   url: string;
   /** Names are in lower case; those that you add may be in any. */
   headers: Record<string, string>;
-  /** The JSON body, already in the provider's form. */
+  /** The JSON body, in the provider's form. It shares nested values with the options: replace those, do not change them. */
   body: JsonObject;
   /** Which form that is. */
   readonly format: WireFormat;
+  /** The call's `dialect` option. */
+  readonly dialect?: Dialect;
 }
 
 /** Hooks on one call. Each is optional, and leaves things as they are by returning nothing. */
@@ -59,10 +62,10 @@ export function authMiddleware(
 ): StreamMiddleware {
   return {
     name: "auth",
-    async transformRequest({ format, url, headers }) {
+    async transformRequest(request) {
       const key = typeof token === "function" ? await token() : token;
-      const [name, value] = keyHeader(format, url, key, "authMiddleware's key");
-      headers[name] = value;
+      const [name, value] = keyHeader(request, key, "authMiddleware's key");
+      request.headers[name] = value;
     },
   };
 }

@@ -4,7 +4,6 @@
  */
 
 import { failure } from "../protocol/error.ts";
-import type { WireFormat } from "../protocol/message.ts";
 import {
   authHeader,
   detectFormat,
@@ -17,15 +16,14 @@ import type { TransportRequest } from "./transport.ts";
 
 /** Gives the header for a key as people paste it. `source` names the key in an error. */
 export function keyHeader(
-  format: WireFormat,
-  url: string,
+  { format, url, dialect }: Omit<RequestContext, "headers" | "body">,
   key: string,
   source: string,
 ): [name: string, value: string] {
   const bare = typeof key === "string" &&
     key.replace(/^\s*bearer(\s|$)/i, "").trim();
   refuse(source, !bare && " is empty");
-  return authHeader(format, url, bare as string);
+  return authHeader(format, url, bare as string, dialect);
 }
 
 /** Lower-cases names and trims values. Of two spellings of a name, the later wins. */
@@ -50,7 +48,7 @@ function cleanHeaders(entries: [string, unknown][]): Record<string, string> {
 
 /** Encodes the request that middleware will see. */
 export function draftRequest(options: ChatOptions): RequestContext {
-  const { apiKey, headers: given = {} } = options;
+  const { apiKey, dialect, headers: given = {} } = options;
   const api = options.api.trim();
   const format = options.format ?? detectFormat(api);
   const { url, headers, body } = encodeRequest(format, api, options);
@@ -61,11 +59,12 @@ export function draftRequest(options: ChatOptions): RequestContext {
       ...Object.entries(headers),
       ...apiKey === undefined
         ? []
-        : [keyHeader(format, url, apiKey, "options.apiKey")],
+        : [keyHeader({ format, url, dialect }, apiKey, "options.apiKey")],
       ...Symbol.iterator in given ? given as Headers : Object.entries(given),
     ]),
     body,
     format,
+    dialect,
   };
 }
 

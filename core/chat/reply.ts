@@ -7,13 +7,13 @@ import type { StreamChunk } from "../protocol/chunk.ts";
 import type { ChatChoice, ChatResponse } from "../protocol/request.ts";
 import type { Usage } from "../protocol/usage.ts";
 
-/** The reply so far, by choice. A record, because a server chooses the indexes. */
-export type Draft = Record<
-  number,
-  Partial<ChatChoice> & Pick<ChatChoice, "message">
->;
+/** One choice while it arrives. It has no `finishReason` until it has ended. */
+export type DraftChoice = Partial<ChatChoice> & Pick<ChatChoice, "message">;
 
-const emptyChoice = (): Draft[number] => ({
+/** The reply so far, by choice. A record, because a server chooses the indexes. */
+export type Draft = Record<number, DraftChoice>;
+
+const emptyChoice = (): DraftChoice => ({
   message: { role: "assistant", content: "" },
 });
 

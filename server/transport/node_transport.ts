@@ -35,8 +35,8 @@ function targetOf(url: string): http.RequestOptions {
 }
 
 const transport: Transport = (request, handler) => {
-  if (needsFetch()) return viaFetch(request, handler);
   const target = targetOf(request.url);
+  if (needsFetch(target.hostname!)) return viaFetch(request, handler);
   let outgoing: http.ClientRequest;
   let response: http.IncomingMessage | undefined;
   let paused = false;
