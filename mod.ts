@@ -103,3 +103,22 @@ export {
 export type { ReplyDecoderOptions } from "./core/providers/reply_decoder.ts";
 export { parseSSEStream } from "./core/sse/parse_stream.ts";
 export type { SSEEvent, SSEOptions } from "./core/sse/parser.ts";
+export { inMemoryStore } from "./core/store/memory_store.ts";
+export type { InMemoryStoreOptions } from "./core/store/memory_store.ts";
+export type {
+  Acquisition,
+  Change,
+  JournalEntry,
+  Lease,
+  LeaseState,
+  ListQuery,
+  LogEntry,
+  LogRange,
+  RecordHead,
+  RecordKey,
+  RecordKind,
+  Snapshot,
+  Store,
+  Tag,
+  TaggedEntry,
+} from "./core/store/store.ts";
