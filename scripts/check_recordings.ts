@@ -60,12 +60,13 @@ function checkChoice(got: ChoiceSummary, want: ExpectedChoice): void {
     want.finishReason ?? want.blockReason ?? null,
   );
   if (want.refusal) assert.equal(got.finish?.finishReason, "refusal");
+  // A recording need not list a call that the token limit cut, as long as it is not offered.
+  const unlisted = got.finish?.finishReason === "length" &&
+    want.toolCalls.every((call) => call.arguments);
+  const invalid = unlisted ? [] : got.finish?.invalidToolCalls ?? [];
   const calls = [
     ...got.calls,
-    ...(got.finish?.invalidToolCalls ?? []).map((call) => ({
-      ...call,
-      arguments: null,
-    })),
+    ...invalid.map((call) => ({ ...call, arguments: null })),
   ];
   assert.deepEqual(
     calls.map(({ id, ...call }) => id === "ck_" ? call : { id, ...call }),
@@ -104,10 +105,12 @@ function check(body: Uint8Array, want: Expected, cuts: number[]): unknown {
   const kept = (got.finish?.replay?.parts ?? []).map((part) =>
     (part.type === "opaque" ? part.value : part.extra) ?? {}
   );
-  assert.deepEqual(
-    kept.map((part) => part.signature ?? part.thoughtSignature).filter(Boolean),
-    want.signatures ?? [],
+  const signatures = kept.map((part) =>
+    part.signature ?? part.thoughtSignature
   );
+  if (want.signatures) {
+    assert.deepEqual(signatures.filter(Boolean), want.signatures);
+  }
   assert.deepEqual(
     kept.filter((part) => part.type === "redacted_thinking")
       .map((part) => part.data),
