@@ -42,6 +42,11 @@ export interface Dialect {
   prefill?: boolean;
   /** Options that the server would ignore, so they are refused. */
   unsupported?: readonly ("n" | "seed" | "stop")[];
+  /**
+   * Anthropic: has the server drop thinking that was signed for another prompt
+   * or an untrimmed history, where Claude 5.1 and later would refuse the request.
+   */
+  dropStaleThinking?: boolean;
   /** The header that holds the bare key, in place of the format's own. */
   keyHeader?: string;
 }
@@ -51,12 +56,15 @@ const OPENAI: Dialect = {
   replay: "none",
 };
 
+const MISTRAL_MODEL: Dialect = { shortCallIds: true, strictRoles: true };
+
 const HOSTS: [host: RegExp, dialect: Dialect][] = [
-  [/\.openai\.com$/, OPENAI],
-  [/\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)$/, {
+  [/\.(openai\.com|groq\.com|x\.ai|cerebras\.ai)$/, OPENAI],
+  [/\.(openai|cognitiveservices|ai)\.azure\.(com|us|cn)$/, {
     ...OPENAI,
     keyHeader: "api-key",
   }],
+  [/\.anthropic\.com$/, { dropStaleThinking: true, replay: "none" }],
   [/\.(deepseek\.com|moonshot\.(ai|cn))$/, {
     reasoningField: "reasoning_content",
     replay: "none",
@@ -65,10 +73,8 @@ const HOSTS: [host: RegExp, dialect: Dialect][] = [
     seedField: "random_seed",
     streamUsage: false,
     replay: "none",
-    shortCallIds: true,
-    strictRoles: true,
+    ...MISTRAL_MODEL,
   }],
-  [/\.(groq\.com|x\.ai|cerebras\.ai)$/, OPENAI],
   [/\.(together\.(xyz|ai)|fireworks\.ai)$/, { replay: "none" }],
   [/\.openrouter\.ai$/, {
     router: true,
@@ -79,9 +85,23 @@ const HOSTS: [host: RegExp, dialect: Dialect][] = [
   [/\.ollama\.com$|:11434$/, { unsupported: ["n"] }],
 ];
 
-/** Gives what is known of the URL's host, overridden by `given`. */
-export function dialectFor(url: string, given?: Dialect): Dialect {
-  const host = given?.like ?? /^\s*\w+:\/\/([^/?#]*)/.exec(url)?.[1];
-  const dotted = `.${host}`.toLowerCase().replace(/:443$/, "");
-  return { ...HOSTS.find(([known]) => known.test(dotted))?.[1], ...given };
+/** Gives the host with a dot in front, so that a pattern matches whole labels. */
+function dottedHost(url: string): string {
+  return `.${/^\s*\w+:\/\/([^/?#]*)/.exec(url)?.[1] ?? url}`.toLowerCase()
+    .replace(/:443$/, "");
+}
+
+/** Gives what is known of the URL's host and of the model, overridden by `given`. */
+export function dialectFor(
+  url: string,
+  given?: Dialect,
+  model: string = "",
+): Dialect {
+  const host = dottedHost(given?.like ?? url);
+  return {
+    // These rules are in Mistral's tokenizer, so they hold wherever it is served.
+    .../[sx]tral\b/i.test(model) && MISTRAL_MODEL,
+    ...HOSTS.find(([known]) => known.test(host))?.[1],
+    ...given,
+  };
 }

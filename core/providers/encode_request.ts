@@ -97,7 +97,7 @@ export function encodeRequest(
   }
   const [, ending, encode] = PROVIDERS.find(([name]) => name === format) ??
     refuse(`format "${format}"`, "there is no such format");
-  const dialect = dialectFor(url, request.dialect);
+  const dialect = dialectFor(url, request.dialect, request.model);
   refuseOptions(request, dialect.unsupported);
   if (!tools?.length && !providerOptions?.tools) {
     if (toolChoice === "required" || isObject(toolChoice)) {
@@ -130,14 +130,12 @@ export function authHeader(
   key: string,
   dialect?: Dialect,
 ): [name: string, value: string] {
+  const usual = format === "anthropic"
+    ? "x-api-key"
+    : format === "gemini"
+    ? "x-goog-api-key"
+    : dialectFor(url, dialect).keyHeader;
   // Azure and Google take their OAuth tokens only as bearer tokens.
-  const name = dialect?.keyHeader ??
-    (/^(eyJ|ya29\.)/.test(key)
-      ? undefined
-      : format === "anthropic"
-      ? "x-api-key"
-      : format === "gemini"
-      ? "x-goog-api-key"
-      : dialectFor(url, dialect).keyHeader);
+  const name = dialect?.keyHeader ?? (!/^(eyJ|ya29\.)/.test(key) && usual);
   return name ? [name, key] : ["authorization", `Bearer ${key}`];
 }

@@ -34,6 +34,8 @@ export interface Block {
 export interface Answer extends Pick<ToolResult, "result" | "error"> {
   /** The call, as it is sent. */
   call: ToolCall;
+  /** Images and files that came with it, where the format takes them in a result. */
+  parts?: Part[];
 }
 
 /** One turn. A tool turn directly follows its calls and answers each, in order. */
@@ -54,6 +56,17 @@ export interface History {
 export function answerText({ result, error }: Answer): string {
   if (error != null) return `Error: ${error}`;
   return typeof result === "string" ? result : JSON.stringify(result) ?? "";
+}
+
+/** Gives a result as text, or as a list of parts if it has any. */
+export function answerContent<T>(
+  text: string,
+  { parts }: Answer,
+  encodePart: (part: Part) => T,
+): string | T[] {
+  return parts
+    ? (text.trim() ? [text, ...parts] : parts).map(encodePart)
+    : text;
 }
 
 /** Lays text and calls over the replay. Every character and call appears once, even after edits. */
@@ -137,6 +150,17 @@ export function readHistory(
     }
     turns.push({ role: "user", parts });
   };
+  /** Has the user speak, if the model could not otherwise speak next. */
+  const prompt = () => {
+    const last = turns.at(-1);
+    if (!userLeads) return;
+    if (!last) addUser(["Begin."]);
+    // A turn that paused in a server tool goes on only if nothing follows it.
+    else if (
+      last.role === "assistant" && !dialect.prefill &&
+      !isServerStep(last.blocks.at(-1))
+    ) addUser(["Continue."]);
+  };
   const checkAnswered = () => {
     for (const id of waiting.keys()) {
       refuse("messages", `tool call "${id}" has no result after it`);
@@ -180,7 +204,7 @@ export function readHistory(
       // Providers refuse a turn that is empty or only reasoning, as an abort leaves.
       if (!answers.length && !text.trim() && !blocks.some(isServerStep)) return;
       checkAnswered();
-      if (userLeads && !turns.length) addUser(["Begin."]);
+      prompt();
       turns.push({ role, blocks, message });
       if (answers.length) turns.push({ role: "tool", answers });
       for (let i = answers.length; i--;) {
@@ -189,14 +213,18 @@ export function readHistory(
       }
       return;
     }
+    if (userLeads) {
+      parts = parts.filter((part) => typeof part !== "string" || part.trim());
+    }
     if (role === "tool") {
       if (!toolResults?.length) refuse(at, "a tool message needs toolResults");
       // Text content is a caption of the results, or stands in for a missing one.
       const caption = typeof message.content === "string";
+      let answer!: Answer;
       for (const { toolCallId: id, result, error } of toolResults) {
         const open = waiting.get(id);
         if (!open) refuse(at, `no tool call "${id}" awaits a result`);
-        const answer = open.pop()!;
+        answer = open.pop()!;
         if (!open.length) waiting.delete(id);
         answer.error = wellFormed(error);
         answer.result = result === undefined && caption
@@ -204,22 +232,16 @@ export function readHistory(
           : wellFormed(result);
       }
       if (caption || !parts.length) return;
+      if (anthropic || format === "openai-responses") {
+        answer.parts = parts;
+        return;
+      }
     } else if (role !== "user") refuse(at, `"${role}" is not a role`);
-    if (userLeads) {
-      parts = parts.filter((part) => typeof part !== "string" || part.trim());
-      if (!parts.length) return;
-    }
-    addUser(parts);
+    if (parts.length || !userLeads) addUser(parts);
   });
   checkAnswered();
 
-  const last = turns.at(-1);
-  if (!last && !system.length) refuse("messages", "there is nothing in them");
-  if (userLeads && !last) addUser(["Begin."]);
-  // A turn that paused in a server tool goes on only if it is sent last.
-  if (
-    userLeads && last?.role === "assistant" && !dialect.prefill &&
-    !isServerStep(last.blocks.at(-1))
-  ) addUser(["Continue."]);
+  if (!turns.length && !system.length) refuse("messages", "they are empty");
+  prompt();
   return { system: system.join("\n\n") || undefined, turns };
 }

@@ -15,11 +15,20 @@ import {
   refuseOptions,
   stopList,
 } from "../encoding.ts";
-import { answerText, readHistory, type Turn } from "../history.ts";
+import {
+  answerContent,
+  answerText,
+  type Block,
+  readHistory,
+  type Turn,
+} from "../history.ts";
 import { enforceable } from "./schema.ts";
 
 /** Models up to 4.5, which think to a budget and not to an effort. */
 const BUDGETED = /claude-(3|[a-z]+-4(?![-.][6-9]))/;
+
+/** Models from 5.1 on, which bind thinking to all that came before it. */
+const BINDING = /claude-[a-z]+-(5[-.][1-9]\b|[6-9])/;
 
 const isThinking = (block?: JsonObject): boolean =>
   /thinking$/.test(block?.type as string);
@@ -41,7 +50,11 @@ function encodeTurn(turn: Turn): JsonObject[] {
     return turn.answers.map((answer) => ({
       type: "tool_result",
       tool_use_id: answer.call.id,
-      content: answer.error || answerText(answer),
+      content: answerContent(
+        answer.error || answerText(answer),
+        answer,
+        encodePart,
+      ),
       is_error: answer.error != null || undefined,
     }));
   }
@@ -60,16 +73,18 @@ function encodeTurn(turn: Turn): JsonObject[] {
 
 /** Whether a tool loop is under way that began without thinking, perhaps on another model. */
 function beganUnthinking(turns: Turn[]): boolean {
-  let i = turns.length - 1;
-  // Text that follows results joins their message, so it starts no new turn.
-  while (turns[i]?.role === "user") i--;
-  let first: JsonObject | undefined;
-  if (turns[i]?.role !== "tool") return false;
-  for (; i >= 0 && turns[i].role !== "user"; i--) {
-    const turn = turns[i];
-    if (turn.role === "assistant") first = turn.blocks[0].opaque;
+  let opening: Block | undefined, answered = false;
+  for (const turn of turns) {
+    if (turn.role === "assistant") {
+      opening ??= turn.blocks[0];
+      answered = false;
+    } else {
+      // Text that follows results joins their message, so it starts no new turn.
+      answered ||= turn.role === "tool";
+      if (!answered) opening = undefined;
+    }
   }
-  return !isThinking(first);
+  return !!opening && !isThinking(opening.opaque);
 }
 
 /** Gives `max_tokens`, `thinking` and the effort, which depend on each other. */
@@ -142,6 +157,9 @@ export function encodeAnthropic(
     }
   }
   const [maxTokens, thinking, effort] = encodeThinking(request, turns);
+  const bound = dialect.dropStaleThinking && BINDING.test(request.model!) &&
+    thinking?.type !== "disabled" &&
+    messages.some(({ content }) => content.some(isThinking));
   return {
     model: request.model,
     system: systemBlocks,
@@ -151,7 +169,13 @@ export function encodeAnthropic(
     temperature: request.temperature,
     top_p: request.topP,
     stop_sequences: stopList(request),
-    thinking,
+    thinking: bound
+      ? {
+        type: "adaptive",
+        ...thinking,
+        block_binding: { prefix_mismatch_behavior: "drop_block" },
+      }
+      : thinking,
     output_config: ifAny({
       effort,
       format: format?.type === "json_schema"
@@ -174,6 +198,8 @@ export function anthropicHeaders(
   const sampled = (body.temperature ?? body.top_p ?? body.top_k) != null;
   return {
     "anthropic-version": sampled ? "2023-06-01" : "2026-10-21",
+    ...!!(body.thinking as JsonObject)?.block_binding &&
+      { "anthropic-beta": "thinking-binding-controls-2026-08-01" },
     // Without it the API sends no CORS headers. A proxy's preflight might refuse it.
     ...url.startsWith("https://api.anthropic.com/") &&
       { "anthropic-dangerous-direct-browser-access": "true" },

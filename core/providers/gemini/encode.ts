@@ -61,16 +61,10 @@ export function encodeGemini(
   // From Gemini 3 on, calls must be signed and thinking has levels.
   const modern = !/gemini-[12]\b/.test(request.model ?? url);
   const { system, turns } = readHistory(request, "gemini", dialect);
-  const contents: { role: string; parts: JsonObject[] }[] = [];
-  for (const turn of turns) {
-    const role = turn.role === "assistant" ? "model" : "user";
-    const parts = encodeTurn(turn, modern);
-    const last = contents.at(-1);
-    // A turn with calls must come straight after a user's.
-    if (role === "model" && last?.role === role) {
-      for (const part of parts) last.parts.push(part);
-    } else contents.push({ role, parts });
-  }
+  const contents = turns.map((turn) => ({
+    role: turn.role === "assistant" ? "model" : "user",
+    parts: encodeTurn(turn, modern),
+  }));
   const effort = reasoning?.effort;
   const level = modern && effort && effort !== "none"
     ? effort.replace(/xhigh|max/, "high").toUpperCase()

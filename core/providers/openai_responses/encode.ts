@@ -14,7 +14,7 @@ import {
   NO_PARAMETERS,
   refuseOptions,
 } from "../encoding.ts";
-import { answerText, readHistory } from "../history.ts";
+import { answerContent, answerText, readHistory } from "../history.ts";
 
 function encodePart(part: Part): JsonObject {
   if (typeof part === "string") return { type: "input_text", text: part };
@@ -65,7 +65,7 @@ export function encodeOpenAIResponses(
         input.push({
           type: "function_call_output",
           call_id: answer.call.id,
-          output: answerText(answer),
+          output: answerContent(answerText(answer), answer, encodePart),
         });
       }
     } else {

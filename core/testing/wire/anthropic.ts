@@ -77,6 +77,9 @@ function readUser(blocks: Block[], into: Conversation): void {
       into.require(!parts.length, "tool results must come first in a message");
       into.require(text || !block.is_error, "an error result cannot be empty");
       into.result(block.tool_use_id, text, block.is_error ?? false);
+      if (Array.isArray(block.content)) {
+        into.attach(block.content.map(readPart));
+      }
     } else parts.push(readPart(block));
   }
   if (parts.length) into.add("user", parts);

@@ -125,6 +125,15 @@ export class Conversation {
     this.#waiting.set(id, name);
   }
 
+  /** Adds the images and files of the last result to its message. */
+  attach(parts: ContentPart[]): void {
+    const last = this.messages.at(-1)!;
+    const media = parts.filter((part) => part.type !== "text");
+    if (media.length) {
+      last.content = [...last.content as ContentPart[], ...media];
+    }
+  }
+
   /** Adds a result. Where the format has no flag, its text says if it is an error. */
   result(toolCallId: string, text: string, failed?: boolean): void {
     const toolName = this.#waiting.get(toolCallId) ?? "";

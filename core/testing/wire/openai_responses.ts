@@ -126,6 +126,7 @@ export const openAIResponses: Wire = {
         into.call(item.call_id, item.name, item.arguments, /^.{1,64}$/);
       } else if (type === "function_call_output") {
         into.result(item.call_id, textOf(item.output));
+        if (Array.isArray(item.output)) into.attach(item.output.map(readPart));
       } else if (type === "reasoning") {
         const next = input[i + 1];
         into.require(
