@@ -194,9 +194,10 @@ export function checkOptions(options: ChatOptions): void {
   refuse("options", chatOptions(options));
 }
 
-/** Throws `INVALID_INPUT`, naming the first of `callbacks` that is set but no function. */
-export function checkCallbacks(callbacks: JsonObject): void {
-  for (const [name, value] of Object.entries(callbacks)) {
-    refuse(`options.${name}`, value !== undefined && callback(value));
+/** Gives the error for the first of `callbacks` that is set but no function. */
+export function callbackFault(callbacks: JsonObject): Error | undefined {
+  for (const name in callbacks) {
+    const fault = callbacks[name] !== undefined && callback(callbacks[name]);
+    if (fault) return failure("INVALID_INPUT", `options.${name}${fault}.`);
   }
 }

@@ -7,6 +7,9 @@ import type { Fetch } from "./options.ts";
 import { PUBLIC_NAME } from "./redact.ts";
 import type { Transport } from "./transport.ts";
 
+/** How long a whole reply's body may take to end before it is cancelled. */
+const LINGER_MS = 100;
+
 /** Makes a transport of `custom`, or of whatever the global `fetch` is at each request. */
 export function fetchTransport(custom?: Fetch): Transport {
   return ({ url, headers, body }, handler) => {
@@ -15,6 +18,7 @@ export function fetchTransport(custom?: Fetch): Transport {
     let closed = false;
     let paused: Promise<void> | undefined;
     let resume: (() => void) | undefined;
+    let linger: ReturnType<typeof setTimeout> | undefined;
 
     const release = (): void => {
       // A custom `fetch` may ignore the signal, so a body is cancelled itself.
@@ -45,15 +49,19 @@ export function fetchTransport(custom?: Fetch): Transport {
         const bytes = new TextEncoder().encode(await response.text());
         if (!closed) handler.data(bytes);
       }
-      while (reader && !closed) {
+      while (reader && (!closed || linger)) {
         const { done, value } = await reader.read();
-        if (done || closed) break;
+        if (done) break;
+        // More bytes after a whole reply: this body may never end.
+        if (closed) return release();
         handler.data(value);
         if (paused) await paused;
       }
       if (!closed) handler.end();
     };
-    run().catch((cause) => closed || handler.error(cause));
+    run()
+      .catch((cause) => closed || handler.error(cause))
+      .finally(() => clearTimeout(linger));
 
     return {
       pause() {
@@ -63,10 +71,12 @@ export function fetchTransport(custom?: Fetch): Transport {
         paused = undefined;
         resume?.();
       },
-      close() {
+      close(complete) {
         closed = true;
         resume?.();
-        release();
+        // Cancelling would cost the connection, so the body's end gets a moment to arrive.
+        if (complete) linger = setTimeout(release, LINGER_MS);
+        else release();
       },
     };
   };

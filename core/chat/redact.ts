@@ -17,7 +17,7 @@ const MASK = "[redacted]";
 const SHORTEST_KEY = 6;
 
 function secretsOf({ url, headers }: Credentials): string[] {
-  const [, userinfo = "", query = ""] = /^(?:.*?\/\/([^/?]*)@)?[^?]*(.*)/s
+  const [, userinfo = "", query = ""] = /^(?:.*?\/\/([^/?]*)@)?[^?]*([^#]*)/s
     .exec(url)!;
   const encoded = `${query}&=${userinfo.replace(":", "&=")}`;
   return [
@@ -27,9 +27,9 @@ function secretsOf({ url, headers }: Credentials): string[] {
     ...new URLSearchParams(encoded.replace(/[%+]/g, encodeURIComponent)),
   ]
     .flatMap(([name, value]) =>
-      // The last word is the key without its scheme; cookies come in a list.
+      // Without the scheme before a token, and the names in a list of cookies.
       PUBLIC_NAME.test(name) ? [] : `${value}`.trim()
-        .replace(/^\w+ +/, "").split(/;\s*/)
+        .replace(/^\w+ +/, "").split(/(?:^|; *)[\w.-]+=(?=[^=])/)
     )
     .filter((secret) => secret.length >= SHORTEST_KEY);
 }

@@ -7,7 +7,7 @@ import type { StreamChunk } from "../protocol/chunk.ts";
 import type { CogitatorError } from "../protocol/error.ts";
 import type { ChatResponse } from "../protocol/request.ts";
 import { type ChatHandle, startCall } from "./call.ts";
-import { checkCallbacks } from "./check_options.ts";
+import { callbackFault } from "./check_options.ts";
 import type { ChatOptions } from "./options.ts";
 
 /** A `CogitatorError`, or whatever your own callback or middleware threw. */
@@ -42,17 +42,19 @@ export interface RunChatOptions extends ChatOptions {
  */
 export function runChat(options: RunChatOptions): ChatHandle {
   const { onChunk, onFinish, onError, ...rest } = { ...options };
-  checkCallbacks({ onChunk, onFinish, onError });
-  const call = startCall(rest, { chunk: (chunk) => onChunk?.(chunk) });
+  const fault = callbackFault({ onChunk, onFinish, onError });
+  const call = fault
+    ? { abort() {}, done: Promise.reject(fault) }
+    : startCall(rest, { chunk: (chunk) => onChunk?.(chunk) });
   const done = call.done.then(
     async (response) => {
       await onFinish?.(response);
       return response;
     },
     (error) => {
-      if (onError) {
+      if (typeof onError === "function") {
         onError(error);
-        // Only now: what `onFinish` or `onError` throws has been reported to nobody.
+        // Marked as handled only here, so that a throwing callback is not hidden.
         done.catch(() => {});
       }
       throw error;

@@ -3,8 +3,8 @@
  * @module
  */
 
+import { getRandomValues } from "uncrypto";
 import { type CogitatorError, failure } from "../protocol/error.ts";
-import { randomUUID } from "../protocol/id.ts";
 import {
   attempt,
   type ChunkOutlet,
@@ -29,6 +29,13 @@ export interface Receiver extends ChunkOutlet {
   end(error?: CogitatorError): void;
   /** The caller's own code threw. */
   crash(thrown: unknown): void;
+}
+
+/** A version 4 UUID. Pages served over plain HTTP have no `crypto.randomUUID`. */
+function uuid(): string {
+  const bytes = getRandomValues(new Uint8Array(36));
+  return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx"
+    .replace(/x/g, (_, at) => (bytes[at] % 16).toString(16));
 }
 
 /** Gives where a redirect leads, if the same request may be sent there. */
@@ -56,7 +63,7 @@ export function send(
 
   // An agent's tools have effects, so its server must know a retry from a new call.
   if (AGENT_CHAT_ROUTE.test(request.url)) {
-    request.headers = { "idempotency-key": randomUUID(), ...request.headers };
+    request.headers = { "idempotency-key": uuid(), ...request.headers };
   }
 
   const start = (): void => {
