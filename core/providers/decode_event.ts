@@ -17,14 +17,17 @@ import { errorEvent, throwIfError } from "./provider_error.ts";
 import { Reply } from "./reply.ts";
 import { DECODERS, formatOf } from "./formats.ts";
 import { toUsage } from "./token_counts.ts";
-import { parseJson } from "./wire.ts";
+import { asText, parseJson } from "./wire.ts";
 
 function decodeEvent(
   { event, data }: SSEEvent,
   format: WireFormat,
 ): StreamChunk[] {
   const chunks: StreamChunk[] = [];
-  const reply = new Reply((chunk) => chunks.push(chunk));
+  let repeats = false;
+  const reply = new Reply((chunk) => {
+    if (!repeats || chunk.type === "tool-call") chunks.push(chunk);
+  });
   reply.lone = true;
   try {
     if (event === "error") throw errorEvent(data);
@@ -32,12 +35,10 @@ function decodeEvent(
     if (!isObject(payload)) return chunks;
     if (format === "openai-chat" && formatOf(payload) === "openai-responses") {
       format = "openai-responses";
-      // The last event repeats the whole output, which the deltas have given.
-      const { response } = payload;
-      if (isObject(response) && Array.isArray(response.output)) {
-        response.output = response.output.filter(isCall);
-      }
-      if (/\.done$/.test(`${payload.type}`)) return chunks;
+      // These events repeat what the deltas have given. Only whole calls are news.
+      const type = asText(payload.type);
+      if (type.endsWith(".done")) return chunks;
+      repeats = isObject(payload.response);
     }
     DECODERS[format](reply)(payload);
     throwIfError(payload);
@@ -48,11 +49,10 @@ function decodeEvent(
       // Gemini's calls are whole in one event, often ahead of the reason.
       if (!choice.raw && format !== "gemini") return;
       // Anywhere else, a nameless call is the tail of one that began earlier.
-      choice.parts.splice(
-        0,
-        Infinity,
-        ...choice.parts.filter((part) => !("name" in part) || part.name),
-      );
+      const parts = choice.parts.splice(0);
+      for (const part of parts) {
+        if (!("name" in part) || part.name) choice.parts.push(part);
+      }
       const finish = choice.settle(format);
       if (choice.raw) {
         finishes.push({
@@ -65,16 +65,12 @@ function decodeEvent(
     if (usage && !finishes.length && !chunks.length) {
       chunks.push({ type: "metadata", metadata: { usage } });
     }
-    chunks.push(...finishes);
+    return [...chunks, ...finishes];
   } catch (error) {
     if (!(error instanceof CogitatorError)) throw error;
     chunks.push({ type: "error", error: error.message, code: error.code });
   }
   return chunks;
-}
-
-function isCall(item: unknown): boolean {
-  return isObject(item) && item.type === "function_call";
 }
 
 /**

@@ -46,6 +46,8 @@ export class ReplyDecoder {
   /** How many events and bare JSON documents there have been. */
   #documents = 0;
   #lastWasBare = false;
+  /** The body began as a page or as prose, whose lines may only look like JSON. */
+  #foreign = false;
   #bytes = 0;
   #ending = false;
   #done = false;
@@ -133,11 +135,14 @@ export class ReplyDecoder {
   }
 
   #stray(line: string): void {
-    if (this.#done) return;
+    if (this.#done || this.#foreign && !this.#format) return;
     // Older llama.cpp servers fail with a field of their own.
     if (line.startsWith("error:")) throw errorEvent(line.slice(6));
     const first = !this.#bare;
-    if (first && !JSON_START.test(line)) return;
+    if (first && !JSON_START.test(line)) {
+      if (line.trim()) this.#foreign = true;
+      return;
+    }
     this.#parser.check((this.#bare += `${line}\n`).length);
     // Gemini without `alt=sse` streams one long array.
     if (!first && line.trim()) this.#reply.progress++;
@@ -178,19 +183,22 @@ export class ReplyDecoder {
   }
 
   #finish(): void {
-    if (!this.#format || !this.#reply.choices.length) {
-      throw failure(
-        "LLM_INVALID_RESPONSE",
-        `The response (${
-          this.#options.contentType ?? "no content type"
-        }) holds no model reply. It starts: ${excerpt(this.#parser.head)}`,
-      );
-    }
+    if (!this.#format || !this.#reply.choices.length) throw this.#noReply();
     this.#done = true;
     this.#reply.finish(this.#format);
   }
 
+  #noReply(): CogitatorError {
+    const type = this.#options.contentType ?? "no content type";
+    const start = excerpt(this.#parser.head);
+    return failure(
+      "LLM_INVALID_RESPONSE",
+      `The response (${type}) holds no model reply. It starts: ${start}`,
+    );
+  }
+
   #broken(json: string): CogitatorError {
+    if (this.#foreign && !this.#format) return this.#noReply();
     return this.#ending ? truncated() : failure(
       "LLM_INVALID_RESPONSE",
       `An event of the reply is not valid JSON. It starts: ${excerpt(json)}`,

@@ -28,6 +28,8 @@ interface Slot {
   owner: JsonObject;
   key: string;
   numeric: boolean;
+  /** The JSON text last written there. Most values repeat. */
+  text: string | null;
 }
 
 /** Remembers one shape at a time. */
@@ -45,12 +47,16 @@ export class ShapeParser {
     if (!match) return undefined;
     const slots = this.#slots;
     for (let at = 0; at < slots.length; at++) {
-      const { owner, key, numeric } = slots[at];
-      const text = match[at + 1];
-      owner[key] = numeric
+      const slot = slots[at];
+      let text = match[at + 1];
+      if (text === slot.text) continue;
+      // From 13 characters on, V8's substrings keep the whole read alive.
+      // Slicing a joined string copies it.
+      if (text.length > 12) text = ` ${text}`.slice(1);
+      slot.text = text;
+      slot.owner[slot.key] = slot.numeric
         ? Number(text)
-        // From 13 characters on, V8's substrings keep the whole read alive.
-        : text.length > 12 || text.includes("\\")
+        : text.includes("\\")
         ? JSON.parse(`"${text}"`)
         : text;
     }
@@ -79,7 +85,7 @@ export class ShapeParser {
         else {
           source = numeric ? NUMBER : STRING;
           if (owner !== value || !UNREAD_FIELD.test(key)) {
-            slots.push({ owner, key, numeric });
+            slots.push({ owner, key, numeric, text: null });
             source = `(${source})`;
           }
           if (!numeric) source = `"${source}"`;

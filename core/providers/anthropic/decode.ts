@@ -14,7 +14,7 @@ interface Block {
   /** For a tool of the caller's. */
   call?: PendingCall;
   /** The `input` of its start event, which counts only if no delta follows. */
-  input?: unknown;
+  input?: PendingCall;
   /** For thinking and the provider's own tools: the block to send back. */
   value?: JsonObject;
   /** The input of one of the provider's own tools. */
@@ -34,7 +34,9 @@ export function anthropicDecoder(reply: Reply): PayloadDecoder {
     else if (content.type === "tool_use") {
       const call = choice.startCall();
       choice.extend(call, "", content.id, content.name);
-      blocks.set(index, { call, input: content.input });
+      const input = new PendingCall();
+      input.append(content.input);
+      blocks.set(index, { call, input });
     } else if (asText(content.type)) {
       choice.reason(content.thinking);
       blocks.set(index, { value: copyJson(content) });
@@ -69,8 +71,9 @@ export function anthropicDecoder(reply: Reply): PayloadDecoder {
   function stop(index: unknown): void {
     const { call, input, value, json } = blocks.get(index) ?? {};
     blocks.delete(index);
-    if (call && !call.text && Object.keys(input ?? {}).length) {
-      choice.extend(call, input);
+    if (call && input && !call.text) {
+      call.broken = input.broken;
+      if (input.text !== "{}") choice.extend(call, input.text);
     }
     // Anthropic refuses unsigned thinking and half-written input sent back to it.
     if (!value || json && !(value.input = json.parse())) return;

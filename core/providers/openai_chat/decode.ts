@@ -117,6 +117,8 @@ function readFragment(
   const { name: sentName, arguments: piece } = asObject(fragment.function);
   const name = asText(sentName);
   const id = asText(fragment.id);
+  // Snowflake sends a call of empty fields with every reply.
+  if (!id && !name && !piece && !fragment.extra_content) return;
   const index = typeof fragment.index === "number" ? fragment.index : undefined;
   const last = choice.calls.at(-1);
   const atIndex = index === undefined ? last : calls.get(index);
@@ -126,7 +128,7 @@ function readFragment(
   }
   if (!call && !id && !name && !last?.balanced) call = last;
 
-  if (call && !whole) {
+  if (call && !whole && (id || name || call.balanced)) {
     const otherId = id && call.sentId && id !== call.sentId;
     const opens = isObject(piece) || /^\s*\{/.test(asText(piece));
     const renamed = name && call.name && name !== call.name;

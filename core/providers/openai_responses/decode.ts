@@ -38,7 +38,9 @@ export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
   }
 
   function callAt(place: unknown): PendingCall {
-    return calls.get(place) ?? choice.calls.at(-1) ?? choice.startCall();
+    let call = place === undefined ? choice.calls.at(-1) : calls.get(place);
+    if (!call) calls.set(place, call = choice.startCall());
+    return call;
   }
 
   /** Takes a call's whole arguments, emitting only what the deltas left out. */
