@@ -328,6 +328,21 @@ for (
     assert.equal(getEventListeners(signal, "abort").length, 0);
   });
 
+  test("one signal aborts many calls through a single listener", async () => {
+    await using server = await wireServer(holds(delta("a")));
+    const controller = new AbortController();
+    const { signal } = controller;
+    const calls = Array.from({ length: 12 }, () => call(server, { signal }));
+    await server.request(11);
+    assert.equal(getEventListeners(signal, "abort").length, 1);
+    calls[0].abort();
+    controller.abort();
+    for (const { done } of calls) {
+      assert.equal((await done).finishReason, "abort");
+    }
+    assert.equal(getEventListeners(signal, "abort").length, 0);
+  });
+
   test("leaving a streamChat loop closes the socket", async () => {
     await using server = await wireServer(holds(delta("a") + delta("b")));
     for await (const chunk of streamChat(options(server))) {

@@ -11,6 +11,7 @@ import type { Usage } from "../protocol/usage.ts";
 import { type Flight, timedOut } from "./attempt.ts";
 import { checkOptions, refuse } from "./check_options.ts";
 import type { RequestContext, StreamMiddleware } from "./middleware.ts";
+import { onAbort } from "./on_abort.ts";
 import {
   type ChatOptions,
   MAX_TIMER_DELAY,
@@ -55,7 +56,7 @@ export function startCall(options: ChatOptions, sink: ChunkSink): ChatHandle {
   });
   let middleware: readonly StreamMiddleware[] = [];
   let request: RequestContext;
-  let signal: AbortSignal | undefined;
+  let stopListening: (() => void) | undefined;
   let flight: Flight | undefined;
   let timer: ReturnType<typeof setTimeout> | undefined;
   let deadline: number;
@@ -71,7 +72,7 @@ export function startCall(options: ChatOptions, sink: ChunkSink): ChatHandle {
   const release = (): void => {
     over = true;
     clearTimeout(timer);
-    signal?.removeEventListener("abort", abort);
+    stopListening?.();
     flight?.cancel();
   };
   const abort = (): void => {
@@ -151,10 +152,11 @@ export function startCall(options: ChatOptions, sink: ChunkSink): ChatHandle {
 
   const start = async (): Promise<void> => {
     checkOptions(options);
-    ({ signal, middleware = [] } = options);
+    const { signal } = options;
+    middleware = options.middleware ?? [];
     if (signal?.aborted) return abort();
     request = draftRequest(options);
-    signal?.addEventListener("abort", abort);
+    stopListening = signal && onAbort(signal, abort);
     const { total } = resolveTimeouts(options.timeout);
     deadline = performance.now() + total;
     if (total <= MAX_TIMER_DELAY) {
