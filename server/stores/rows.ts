@@ -7,6 +7,7 @@ import type {
   JournalEntry,
   LeaseState,
   RecordHead,
+  RecordKey,
   RecordKind,
   Tag,
 } from "../../core/store/store.ts";
@@ -17,6 +18,11 @@ import type {
  */
 export function quote(text: string | null): string {
   return JSON.stringify(text);
+}
+
+/** A record's kind and id as one string, such as `thread"t1"`. */
+export function recordName({ kind, id }: RecordKey): string {
+  return kind + quote(id);
 }
 
 /** A head's columns, in order. Drivers give numbers as they see fit. */

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { setImmediate } from "node:timers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Batcher, type Call } from "../batcher.ts";
 import { unavailable } from "../connecting.ts";
 import { Connection, isBusy } from "./driver.ts";
 import { migrate } from "./schema.ts";
@@ -16,8 +16,6 @@ export type Work<T> = (db: Connection, now: number) => T;
 interface Write {
   work: Work<unknown>;
   durable: boolean;
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
 }
 
 /** One process's way in to a SQLite file. */
@@ -25,11 +23,10 @@ export class SqliteDatabase {
   readonly #path: string;
   readonly #name: string;
   readonly #timeout: number;
+  readonly #writes = new Batcher<Write, unknown>((all) => this.#commit(all));
   #connection?: Connection;
   #durable = true;
   #closed = false;
-  #queue: Write[] = [];
-  #draining?: Promise<void>;
 
   /** Touches nothing yet. */
   constructor(path: string, timeout: number) {
@@ -52,15 +49,12 @@ export class SqliteDatabase {
    * process that could hold it is on this machine.
    */
   write<T>(durable: boolean, work: Work<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      this.#queue.push({ work, durable, resolve, reject });
-      this.#draining ??= this.#drain();
-    });
+    return this.#writes.add({ work, durable }) as Promise<T>;
   }
 
   /** Finishes the writes that were asked for, then closes the file. */
   async close(): Promise<void> {
-    await this.#draining;
+    await this.#writes.idle();
     this.#closed = true;
     const db = this.#connection;
     this.#connection = undefined;
@@ -73,16 +67,8 @@ export class SqliteDatabase {
     }
   }
 
-  async #drain(): Promise<void> {
-    await new Promise((resolve) => setImmediate(resolve));
-    const writes = this.#queue;
-    this.#queue = [];
-    await this.#commit(writes);
-    this.#draining = this.#queue.length > 0 ? this.#drain() : undefined;
-  }
-
-  async #commit(writes: Write[]): Promise<void> {
-    const durable = writes.some((write) => write.durable);
+  async #commit(writes: Call<Write, unknown>[]): Promise<void> {
+    const durable = writes.some(({ input }) => input.durable);
     let began = false;
     try {
       const results = await this.#whenFree((db) => {
@@ -93,7 +79,7 @@ export class SqliteDatabase {
         return db.transaction("IMMEDIATE", () => {
           began = true;
           const now = Date.now();
-          return writes.map((write) => write.work(db, now));
+          return writes.map(({ input }) => input.work(db, now));
         });
       });
       writes.forEach((write, index) => write.resolve(results[index]));

@@ -1,0 +1,56 @@
+/**
+ * A store on PostgreSQL, for any number of processes.
+ * @module
+ */
+
+import { failure } from "../../core/protocol/error.ts";
+import type { Store } from "../../core/store/store.ts";
+import { checkTimeout, DEFAULT_TIMEOUT } from "./connecting.ts";
+import { PostgresDatabase, type PostgresPool } from "./postgres/database.ts";
+import { PostgresStore } from "./postgres/store.ts";
+
+export type { PostgresConnection, PostgresPool } from "./postgres/database.ts";
+
+/** Options of {@link postgresStore}. */
+export interface PostgresStoreOptions {
+  /** A `pg` `Pool`. It stays yours to end. */
+  client: PostgresPool;
+  /**
+   * A schema for the store alone, made on first use if it is missing.
+   * @default "cognikit"
+   */
+  schema?: string;
+  /**
+   * How long a statement may take, its wait for a connection included, in
+   * milliseconds.
+   * @default 10000
+   */
+  timeout?: number;
+}
+
+/**
+ * Makes a store on a `pg` Pool. It keeps no session state, so it also works
+ * behind PgBouncer in transaction mode.
+ */
+export function postgresStore(options: PostgresStoreOptions): Store {
+  const { client, schema = "cognikit", timeout = DEFAULT_TIMEOUT } = {
+    ...options,
+  };
+  if (typeof client?.totalCount !== "number") {
+    throw failure(
+      "CONFIGURATION_ERROR",
+      "postgresStore needs a Pool, which replaces broken connections: " +
+        "postgresStore({ client: new pg.Pool({ connectionString }) }).",
+    );
+  }
+  if (typeof schema !== "string" || !/^[\w-]{1,63}$/.test(schema)) {
+    throw failure(
+      "CONFIGURATION_ERROR",
+      `postgresStore's schema must be 1 to 63 letters, digits, "_" or "-", not ${
+        JSON.stringify(schema)
+      }.`,
+    );
+  }
+  checkTimeout("postgresStore", timeout);
+  return new PostgresStore(new PostgresDatabase(client, timeout), schema);
+}
