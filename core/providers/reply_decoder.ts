@@ -130,7 +130,7 @@ export class ReplyDecoder {
     const deltas = this.#reply.deltas;
     this.#document(json);
     if (this.#reply.deltas > deltas && isObject(json)) {
-      this.#shapes.learn(json, data.length);
+      this.#shapes.learn(json, data);
     }
   }
 

@@ -65,11 +65,14 @@ export class ShapeParser {
   }
 
   /** Offers the parsed form of an event that `parse` missed. It may be kept and changed. */
-  learn(value: JsonObject, length: number): void {
+  learn(value: JsonObject, json: string): void {
     // At the 2nd, 4th, 8th... miss in a row: one odd event does not displace a
     // good shape, and a stream with no steady shape wastes little.
     const misses = ++this.#misses;
-    if (misses < 2 || misses & (misses - 1) || length > 2048) return;
+    if (misses < 2 || misses & (misses - 1) || json.length > 2048) return;
+    // Fixed spacing matches faster than optional. A wrong guess only misses.
+    const colon = /^\{"\w+": /.test(json) ? ": " : ":";
+    const comma = /, "\w+":/.test(json) ? ", " : ",";
     const slots: Slot[] = [];
     const describe = (owner: JsonObject): string => {
       const list = Array.isArray(owner);
@@ -83,15 +86,16 @@ export class ShapeParser {
             : `${item}`;
         } else if (key === "type" && !numeric) source = literal(item);
         else {
-          source = numeric ? NUMBER : STRING;
-          if (owner !== value || !UNREAD_FIELD.test(key)) {
+          if (owner === value && UNREAD_FIELD.test(key)) {
+            source = numeric ? NUMBER : PLAIN;
+          } else {
             slots.push({ owner, key, numeric, text: null });
-            source = `(${source})`;
+            source = `(${numeric ? NUMBER : STRING})`;
           }
           if (!numeric) source = `"${source}"`;
         }
-        return list ? source : `${literal(key)}: ?${source}`;
-      }).join(", ?");
+        return list ? source : `${literal(key)}${colon}${source}`;
+      }).join(comma);
       // Anthropic pads each event with spaces before its last brace.
       return list
         ? `\\[${members}]`

@@ -4,8 +4,8 @@ import { ShapeParser, UNREAD_FIELD } from "./shape_parser.ts";
 
 function trained(json) {
   const shapes = new ShapeParser();
-  shapes.learn(JSON.parse(json), json.length);
-  shapes.learn(JSON.parse(json), json.length);
+  shapes.learn(JSON.parse(json), json);
+  shapes.learn(JSON.parse(json), json);
   return shapes;
 }
 
