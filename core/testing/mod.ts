@@ -14,3 +14,7 @@ export type {
 } from "./script.ts";
 export { scriptedModel } from "./scripted_model.ts";
 export type { ScriptedModel, ScriptedModelOptions } from "./scripted_model.ts";
+export { faultyStore } from "./faulty_store.ts";
+export type { StoreCall, StoreFault } from "./faulty_store.ts";
+export { storeConformance } from "./store_conformance.ts";
+export type { ConformanceCase } from "./store_conformance.ts";
