@@ -72,7 +72,7 @@ export function heldWith(signal: string | null | undefined): LeaseState {
 }
 
 /** Stands for "no bound" where a database needs an integer. */
-export const UNBOUNDED: number = Number.MAX_SAFE_INTEGER;
+export const UNBOUNDED: number = Number.MAX_SAFE_INTEGER + 1;
 
 /** Rounds a duration or count up to an integer that a database can take. */
 export function whole(amount: number): number {
