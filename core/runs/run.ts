@@ -1,0 +1,315 @@
+/**
+ * One run in progress: its owner, journal, deadline, deps and spending.
+ * @module
+ */
+
+import { failure } from "../protocol/error.ts";
+import { generateId } from "../protocol/id.ts";
+import type { Pause, RunEvent, RunSink } from "../protocol/run.ts";
+import { addUsage, emptyUsage, type Usage } from "../protocol/usage.ts";
+import type { RecordKey, Store } from "../store/store.ts";
+import { acquire, type Claim, type WhenBusy } from "./acquire.ts";
+import { borrowDeps, type Borrowed } from "./deps.ts";
+import type { Hold } from "./hold.ts";
+import { Journal } from "./journal.ts";
+import { Meter } from "./meter.ts";
+import type { RunnerSettings, RunOptions } from "./options.ts";
+import { Stopper } from "./stopper.ts";
+import { accessDenied } from "./store_errors.ts";
+import { type RunTarget, Waits } from "./waits.ts";
+
+/** A part of a run: the whole of it, a workflow node, a swarm turn or a tool call. */
+export interface Scope {
+  /** The run that it is part of. */
+  readonly run: Run;
+  /** This part's own branch of the journal. */
+  readonly journal: Journal;
+  /** Stops this part, and stops with whatever encloses it. */
+  readonly stopper: Stopper;
+  /** Where its events go, if anywhere. */
+  readonly sink?: RunSink;
+}
+
+/** How a run uses the store. */
+export interface RunPlan {
+  /** What runs. */
+  target: RunTarget;
+  /** The record that holds its journal. */
+  key: RecordKey;
+  /** Where that record is. By default the runtime's own store. */
+  store?: Store;
+  /**
+   * `create` makes the record if need be, and `existing` requires it.
+   * `on-pause` stores nothing unless the run pauses.
+   */
+  record: "create" | "existing" | "on-pause";
+  /** What to do if the record is in use. */
+  whenBusy: WhenBusy;
+  /** The run's id. By default a new one. */
+  runId?: string;
+  /** The thread that it belongs to. */
+  threadId?: string;
+  /** Nobody can answer this run, so whatever would pause it is declined. */
+  unattended?: boolean;
+}
+
+/** What a run has used, over all its legs. */
+export interface Spent {
+  /** Tokens of every model call. */
+  usage: Usage;
+  /** Their cost by the price table, if any had a price. */
+  cost?: number;
+  /** Milliseconds of its earlier legs. */
+  ms: number;
+}
+
+/** Made and ended by a `Runner`; everything between is done through this. */
+export class Run implements Scope {
+  /** Makes a run its own outermost {@link Scope}. */
+  readonly run: Run = this;
+  /** The root of the record's journal. */
+  readonly journal: Journal = new Journal();
+  /** Stops the whole run. */
+  readonly stopper: Stopper = new Stopper();
+  /** The caller's sink. */
+  readonly sink: RunSink | undefined;
+  /** What it is waiting for. */
+  readonly waits: Waits = new Waits(this.journal);
+  /** Identifies this run in logs and usage records. */
+  readonly id: string;
+  /** The id announced in the `start` event. */
+  readonly messageId: string = generateId("msg");
+  /** How it uses the store. */
+  readonly plan: RunPlan;
+  /** What its caller asked for. */
+  readonly options: RunOptions;
+  /** The runtime's settings. */
+  readonly settings: RunnerSettings;
+  /** Present when the app listens to usage. */
+  readonly meter: Meter | undefined;
+  /** The lease on its record, unless that is kept only on a pause. */
+  hold: Hold | undefined;
+  /** The JSON that its deps are built from. */
+  scope: unknown;
+  /** Set by {@link Run.loadDeps}. */
+  deps: unknown;
+  /** What it has used. */
+  spent: Spent = { usage: emptyUsage(), ms: 0 };
+  /** Whether a tool or node has begun, after which a blind retry is unsafe. */
+  effectStarted = false;
+
+  readonly #startedAt = Date.now();
+  readonly #otherHolds: Hold[] = [];
+  #timeout: number;
+  #borrowed: Promise<Borrowed> | undefined;
+  #newPause: Pause | undefined;
+  #paused = false;
+  #carried = false;
+
+  /** Starts the clock. */
+  constructor(settings: RunnerSettings, plan: RunPlan, options: RunOptions) {
+    this.settings = settings;
+    this.plan = plan;
+    this.options = options;
+    this.id = plan.runId ?? generateId("run");
+    this.sink = options.sink;
+    this.scope = options.scope;
+    this.meter = settings.onUsage &&
+      new Meter(this.journal, settings.onUsage, settings.logger);
+    this.#timeout = options.timeout ?? settings.limits.defaultTimeout;
+    this.#setDeadline();
+  }
+
+  /** The run's owner. */
+  get userId(): string | undefined {
+    return this.options.userId;
+  }
+
+  /** Milliseconds that it has run, not counting pauses. */
+  get elapsed(): number {
+    return this.spent.ms + Date.now() - this.#startedAt;
+  }
+
+  /** Takes the lease on the run's record, if it is to be stored from the start. */
+  async open(): Promise<void> {
+    // Usage must survive a crash even when nothing else of the run has to.
+    if (this.plan.record !== "on-pause" || this.meter) await this.#holdRecord();
+    this.meter?.deliverLeftovers();
+    this.stopper.check();
+  }
+
+  /** Takes a further lease, which ends with the run. */
+  async holdAlso(
+    claim: Pick<Claim, "key" | "whenBusy"> & { store?: Store },
+  ): Promise<Hold> {
+    const hold = (await this.#acquire({ ...claim, create: true }))!;
+    this.#otherHolds.push(hold);
+    return hold;
+  }
+
+  /** Takes over the scope, spending and deadline of the run's earlier legs. */
+  restore(): void {
+    const earlier = this.journal.get<
+      { scope: unknown; spent: Spent; timeout: number | null }
+    >("carried");
+    if (earlier) {
+      this.scope = earlier.scope;
+      this.spent = { ...earlier.spent, usage: { ...earlier.spent.usage } };
+      this.#timeout = Math.min(
+        earlier.timeout ?? Infinity,
+        this.options.timeout ?? Infinity,
+      );
+      this.#setDeadline();
+    }
+    this.carry();
+  }
+
+  /** Records the scope, spending and deadline for a later leg, and keeps them current. */
+  carry(): void {
+    this.#carried = true;
+    this.journal.set("carried", {
+      scope: this.scope,
+      spent: { ...this.spent, ms: this.elapsed },
+      timeout: this.#timeout,
+    });
+  }
+
+  /** Adds a model call to what the run has used. */
+  spend(usage: Usage | undefined, cost: number | undefined): void {
+    addUsage(this.spent.usage, usage);
+    if (cost !== undefined) this.spent.cost = (this.spent.cost ?? 0) + cost;
+    if (this.#carried) this.carry();
+  }
+
+  /** Builds the run's deps, once. Call it after the scope is settled. */
+  async loadDeps(): Promise<void> {
+    this.#borrowed ??= borrowDeps(this.settings, {
+      ...this.options,
+      scope: this.scope,
+    });
+    this.deps = (await this.stopper.race(this.#borrowed)).deps;
+  }
+
+  /** Stores the journal's changes; see {@link Hold.flush}. */
+  async flush(): Promise<void> {
+    await this.hold?.flush();
+  }
+
+  /** Call when `Paused` has reached the top. The pause is stored as the run ends. */
+  pause(): Pause {
+    const isNew = this.waits.publish();
+    const pause = this.waits.view(
+      this.waits.open().filter((wait) => !wait.deferred),
+    );
+    this.#paused = true;
+    if (isNew) this.#newPause = pause;
+    return pause;
+  }
+
+  /** Stores how the run ended and lets go of all that it holds. */
+  async close(): Promise<void> {
+    const { settings, stopper } = this;
+    stopper.dispose();
+    try {
+      await this.#storeEnding();
+    } finally {
+      const released = this.#borrowed?.then(
+        ({ release }) => release(),
+        () => {},
+      );
+      await Promise.allSettled(this.#otherHolds.map((hold) => hold.end()));
+      // Deps that are still being built are released when they arrive.
+      if (this.deps !== undefined) await this.#briefly(released);
+    }
+    if (this.#newPause && settings.onPause) {
+      const { target, threadId } = this.plan;
+      const { userId, scope, id: runId } = this;
+      const notice = {
+        ...this.#newPause,
+        target,
+        runId,
+        threadId,
+        userId,
+        scope,
+      };
+      await this.#briefly(
+        Promise.resolve(structuredClone(notice)).then(settings.onPause).catch(
+          (error) => settings.logger.error("onPause failed", { runId, error }),
+        ),
+      );
+    }
+  }
+
+  async #storeEnding(): Promise<void> {
+    const { meter, plan } = this;
+    if (this.#paused && !this.hold) await this.#holdRecord();
+    const { hold } = this;
+    if (!hold) return;
+    if (this.#carried) this.carry();
+    if (meter?.owing) {
+      await hold.flush().catch(() => {}); // `end` reports it.
+      await this.#briefly(meter.delivered());
+    }
+    const waiting = this.waits.open().some((wait) => wait.pauseId);
+    const pinned = waiting || meter?.owing === true;
+    if (pinned || hold.summary.pinned) {
+      hold.describe({
+        pinned: pinned || undefined,
+        waiting: waiting || undefined,
+      });
+      hold.pin(pinned);
+    }
+    await hold.end(
+      plan.record === "on-pause" && !pinned ? "remove" : "release",
+    );
+  }
+
+  async #holdRecord(): Promise<void> {
+    const { key, store, whenBusy, record } = this.plan;
+    const create = record !== "existing";
+    const { journal } = this;
+    this.hold = await this.#acquire({ key, store, whenBusy, create, journal });
+    if (this.hold) return;
+    throw key.kind === "thread"
+      ? failure("RUN_NOT_PAUSED", "This thread has no paused run.")
+      : accessDenied(key);
+  }
+
+  #acquire(
+    claim: Omit<Claim, "store" | "userId" | "stopper"> & { store?: Store },
+  ): Promise<Hold | undefined> {
+    const { settings, userId, stopper } = this;
+    const store = claim.store ?? settings.store;
+    return acquire({ ...claim, store, userId, stopper }, settings.limits);
+  }
+
+  /** Waits for the app's own code, but not so long that it can hang the run. */
+  async #briefly(work: Promise<unknown> | undefined): Promise<void> {
+    const limit = new Stopper();
+    limit.stopAfter(this.settings.limits.abortGrace, () => this.#tooLong());
+    await limit.race(work).catch(() => {});
+    limit.dispose();
+  }
+
+  #setDeadline(): void {
+    this.stopper.stopAfter(this.#timeout - this.elapsed, () => this.#tooLong());
+  }
+
+  #tooLong(): ReturnType<typeof failure> {
+    return failure(
+      "RUN_TIMEOUT",
+      `The run took longer than ${this.#timeout} ms.`,
+    );
+  }
+}
+
+/**
+ * Sends one event on its way.
+ * @returns A promise when the reader is behind. Await it before emitting much more.
+ */
+export function emit(scope: Scope, event: RunEvent): void | Promise<void> {
+  scope.sink?.event(event);
+  const behind = scope.sink?.flush?.();
+  // A stop ends the wait; the caller meets it at its next check.
+  if (behind) return scope.stopper.race(behind).catch(() => {});
+}

@@ -1,0 +1,180 @@
+/**
+ * Admits runs, sees each to its end, and drains them on shutdown.
+ * @module
+ */
+
+import { CogitatorError, failure } from "../protocol/error.ts";
+import type { RecordKey, Store } from "../store/store.ts";
+import { acquire, type Claim } from "./acquire.ts";
+import { checkId, checkPositive } from "./check.ts";
+import { type Hold, stopReason } from "./hold.ts";
+import type { RunnerSettings, RunOptions } from "./options.ts";
+import { Run, type RunPlan } from "./run.ts";
+import { Stopper } from "./stopper.ts";
+
+const failedAfterEffect = new WeakSet<object>();
+
+/** Whether a run failed with this error after a tool or node had begun. */
+export function cameAfterEffect(error: unknown): boolean {
+  return failedAfterEffect.has(error as object);
+}
+
+/** Every agent, workflow and swarm run goes through {@link Runner.run}. */
+export class Runner {
+  /** The runtime's settings. */
+  readonly settings: RunnerSettings;
+  /** Every store that a run has used, for housekeeping. */
+  readonly stores: Set<Store>;
+  /** Whether new runs are being refused. */
+  closing = false;
+  /** Called as each run is admitted. */
+  onAdmit: (() => void) | undefined;
+
+  readonly #active = new Map<Run, Promise<unknown>>();
+  readonly #perUser = new Map<string, number>();
+
+  /** Makes a runner. It starts nothing. */
+  constructor(settings: RunnerSettings) {
+    this.settings = settings;
+    this.stores = new Set([settings.store]);
+  }
+
+  /**
+   * Runs `body` while holding the plan's record. The result is stored, and
+   * everything released, before the promise settles.
+   */
+  async run<T>(
+    plan: RunPlan,
+    options: RunOptions,
+    body: (run: Run) => Promise<T>,
+  ): Promise<T> {
+    const { userId } = options;
+    checkId(plan.threadId, "threadId");
+    checkId(userId, "userId");
+    checkPositive(options.timeout, "timeout", "INVALID_INPUT");
+    this.#admit(userId);
+    if (plan.store) this.stores.add(plan.store);
+    const run = new Run(this.settings, plan, options);
+    this.#count(userId, 1);
+    const ended = this.#see(run, body);
+    this.#active.set(run, ended);
+    try {
+      return await ended;
+    } catch (error) {
+      if (run.effectStarted && error instanceof Object) {
+        failedAfterEffect.add(error);
+      }
+      throw error;
+    } finally {
+      this.#active.delete(run);
+      this.#count(userId, -1);
+    }
+  }
+
+  /**
+   * Holds a record for a short edit that is not a run.
+   * @returns `undefined` if there is no such record and `create` is off.
+   */
+  async edit<T>(
+    claim: Pick<Claim, "userId" | "create" | "whenBusy"> & {
+      key: RecordKey;
+      store?: Store;
+    },
+    change: (hold: Hold) => T | Promise<T>,
+  ): Promise<T | undefined> {
+    const { limits, store } = this.settings;
+    const stopper = new Stopper();
+    stopper.stopAfter(
+      2 * limits.leaseMs + limits.abortGrace,
+      () => failure("THREAD_BUSY", `The ${claim.key.kind} is still in use.`),
+    );
+    const hold = await acquire(
+      { ...claim, store: claim.store ?? store, stopper },
+      limits,
+    ).finally(() => stopper.dispose());
+    if (!hold) return undefined;
+    try {
+      return await change(hold);
+    } finally {
+      await hold.end();
+    }
+  }
+
+  /** Stops this process's runs that `matches` picks, and waits for them to end. */
+  async stop(
+    reason: CogitatorError,
+    matches: (run: Run) => boolean = () => true,
+  ): Promise<void> {
+    const picked = [...this.#active].filter(([run]) => matches(run));
+    for (const [run] of picked) run.stopper.stop(reason);
+    await Promise.allSettled(picked.map(([, ended]) => ended));
+  }
+
+  /** Refuses new runs, gives those under way `timeout` milliseconds, then stops them. */
+  async drain(timeout: number): Promise<void> {
+    this.closing = true;
+    const limit = new Stopper();
+    limit.stopAfter(timeout, shuttingDown);
+    await limit.race(Promise.allSettled(this.#active.values()))
+      .catch((reason) => this.stop(reason));
+    limit.dispose();
+  }
+
+  async #see<T>(run: Run, body: (run: Run) => Promise<T>): Promise<T> {
+    const { signal } = run.options;
+    const abort = (): void =>
+      run.stopper.stop(
+        CogitatorError.isCogitatorError(signal!.reason)
+          ? signal!.reason
+          : stopReason("cancel"),
+      );
+    signal?.addEventListener("abort", abort);
+    if (signal?.aborted) abort();
+    try {
+      const { id: runId, messageId, plan: { threadId } } = run;
+      run.sink?.event({ type: "start", runId, messageId, threadId });
+      run.sink?.flush?.()?.catch(() => {});
+      await run.open();
+      return await body(run);
+    } finally {
+      signal?.removeEventListener("abort", abort);
+      await run.close();
+    }
+  }
+
+  #admit(userId: string | undefined): void {
+    const { maxConcurrentRuns, maxConcurrentRunsPerUser } =
+      this.settings.limits;
+    if (this.closing) throw shuttingDown();
+    const later = { retryable: true, retryAfter: 1_000 };
+    if ((this.#perUser.get(userId!) ?? 0) >= maxConcurrentRunsPerUser) {
+      throw failure(
+        "TOO_MANY_RUNS",
+        `You already have ${maxConcurrentRunsPerUser} runs going.`,
+        later,
+      );
+    }
+    if (this.#active.size >= maxConcurrentRuns) {
+      throw failure(
+        "UNAVAILABLE",
+        "The server has too many runs going.",
+        later,
+      );
+    }
+    this.onAdmit?.();
+  }
+
+  #count(userId: string | undefined, change: 1 | -1): void {
+    if (userId === undefined) return;
+    const count = (this.#perUser.get(userId) ?? 0) + change;
+    if (count) this.#perUser.set(userId, count);
+    else this.#perUser.delete(userId);
+  }
+}
+
+function shuttingDown(): CogitatorError {
+  return failure("UNAVAILABLE", "The server is shutting down.", {
+    retryable: true,
+    retryAfter: 1_000,
+  });
+}
