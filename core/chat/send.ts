@@ -3,7 +3,6 @@
  * @module
  */
 
-import { getRandomValues } from "uncrypto";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import {
   attempt,
@@ -15,6 +14,7 @@ import { type ChatOptions, MAX_TIMER_DELAY } from "./options.ts";
 import { type Credentials, redactError } from "./redact.ts";
 import { retryDelay } from "./retry.ts";
 import type { TransportRequest } from "./transport.ts";
+import { uuid } from "./uuid.ts";
 
 const MAX_REDIRECTS = 5;
 const AGENT_CHAT_ROUTE = /^[^?]*\/agents\/[^/?]+\/chat\/?(\?|$)/i;
@@ -29,13 +29,6 @@ export interface Receiver extends ChunkOutlet {
   end(error?: CogitatorError): void;
   /** The caller's own code threw. */
   crash(thrown: unknown): void;
-}
-
-/** A version 4 UUID. Pages served over plain HTTP have no `crypto.randomUUID`. */
-function uuid(): string {
-  const bytes = getRandomValues(new Uint8Array(36));
-  return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx"
-    .replace(/x/g, (_, at) => (bytes[at] % 16).toString(16));
 }
 
 /** Gives where a redirect leads, if the same request may be sent there. */
