@@ -1,0 +1,80 @@
+/**
+ * The second half of both npm builds. Given `esm/` and `types/` from a
+ * compiler, it adds what Node loads, and fits the types to both module systems.
+ * @module
+ */
+
+import fs from "node:fs";
+import { basename, isAbsolute, join } from "node:path";
+import { rollup } from "rollup";
+import { commands, entries, writeJson } from "./manifests.mjs";
+
+/** Completes the folder `dist`. */
+export async function assemble(dist) {
+  await bundleForNode(dist);
+  shareTypes(join(dist, "types"));
+}
+
+// Node spends its start-up finding and compiling files, so it gets a few big
+// ones. Code that several entry points use is in one chunk, which they share.
+async function bundleForNode(dist) {
+  const compiled = (stem) => join(dist, "esm", `${stem}.js`);
+  const bundle = await rollup({
+    input: Object.fromEntries([
+      ...entries.map(({ name, stem }) => [name, compiled(stem)]),
+      ...commands.map(({ name, stem }) => [`bin/${name}`, compiled(stem)]),
+    ]),
+    external: (id) => !id.startsWith(".") && !isAbsolute(id),
+    onwarn(warning) {
+      if (warning.code !== "CIRCULAR_DEPENDENCY") throw new Error(`${warning}`);
+    },
+  });
+  const dir = join(dist, "node");
+  const { output } = await bundle.write({
+    dir,
+    format: "cjs",
+    exports: "named",
+    interop: "auto",
+    generatedCode: "es2015",
+    externalLiveBindings: false,
+    hoistTransitiveImports: false,
+    entryFileNames: "[name].cjs",
+    chunkFileNames: "shared-[hash].cjs",
+  });
+  await bundle.close();
+
+  for (const { name } of entries) {
+    const { exports } = output.find((it) => it.fileName === `${name}.cjs`);
+    fs.writeFileSync(
+      join(dir, `${name}.mjs`),
+      `import entry from "./${basename(name)}.cjs";\n` +
+        `export const { ${exports.join(", ")} } = entry;\n`,
+    );
+  }
+  for (const { name } of commands) {
+    const file = join(dir, "bin", `${name}.cjs`);
+    const code = fs.readFileSync(file, "utf8").replace(/^#!.*\n/, "");
+    fs.writeFileSync(file, `#!/usr/bin/env node\n${code}`);
+    fs.chmodSync(file, 0o755);
+  }
+}
+
+// One set of declarations, marked as CommonJS, serves both module systems: with
+// two, a class with private members would not be assignable to its twin.
+function shareTypes(types) {
+  writeJson(join(types, "package.json"), { type: "commonjs" });
+  for (const path of fs.readdirSync(types, { recursive: true })) {
+    if (!path.endsWith(".d.ts")) continue;
+    const text = fs.readFileSync(join(types, path), "utf8");
+    fs.writeFileSync(
+      join(types, path),
+      text.replace(/((?:from |import\()"\.[^"]*)\.ts"/g, '$1.js"'),
+    );
+  }
+  for (const { stem } of entries) {
+    fs.writeFileSync(
+      join(types, `${stem}.d.mts`),
+      `export * from "./${basename(stem)}.js";\n`,
+    );
+  }
+}
