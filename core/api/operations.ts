@@ -1,0 +1,21 @@
+/**
+ * The table: everything that the API does, once. Each server, the WebSocket
+ * and the OpenAPI document are views of it.
+ * @module
+ */
+
+import { agentOperations } from "./agent_operations.ts";
+import type { RouteContext } from "./context.ts";
+import type { Operation } from "./operation.ts";
+import { threadOperations } from "./thread_operations.ts";
+
+/** Every operation. */
+export const operations: readonly Operation[] = [
+  ...agentOperations,
+  ...threadOperations,
+];
+
+/** The operations that one server has. */
+export function operationsOf(api: RouteContext): Operation[] {
+  return operations.filter((operation) => operation.enabled?.(api) ?? true);
+}

@@ -1,0 +1,155 @@
+/**
+ * Writes a run as our own stream events.
+ * @module
+ */
+
+import { generateId } from "../protocol/id.ts";
+import type { RunEvent } from "../protocol/run.ts";
+import type { Usage } from "../protocol/usage.ts";
+import type { Refusal } from "./errors.ts";
+import {
+  createApprovalRequiredEvent,
+  createErrorEvent,
+  createFinishEvent,
+  createInterruptRequiredEvent,
+  createStartEvent,
+  createToolCallDeltaEvent,
+  createToolCallEndEvent,
+  createToolCallStartEvent,
+  createToolResultEvent,
+  type FinishDetails,
+  type StreamEvent,
+} from "./events.ts";
+import type { Frames, StreamEncoder } from "./operation.ts";
+import {
+  type AgentRunResponse,
+  type DecisionResponse,
+  outcomeOf,
+} from "./wire.ts";
+
+type PartKind = "text" | "reasoning";
+
+/** What the streams of agents, workflows and swarms share. Each has its own `finish`. */
+export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
+  /** Whether any text has been sent. */
+  protected spoke = false;
+
+  readonly #frames: Frames;
+  #messageId: string | undefined;
+  #part: PartKind | undefined;
+  #partId = "";
+  /** All of a delta's frame that comes before its text. */
+  #deltaPrefix = "";
+
+  /** Writes to `frames`. */
+  constructor(frames: Frames) {
+    this.#frames = frames;
+  }
+
+  /** Sends what the answer adds to the events, then calls {@link RunEncoder.end}. */
+  abstract finish(answer: Answer): void;
+
+  /** Encodes an event of the run. */
+  event(event: RunEvent): void {
+    switch (event.type) {
+      case "text-delta":
+        return this.delta("text", event.textDelta);
+      case "reasoning-delta":
+        return this.delta("reasoning", event.reasoningDelta);
+      case "start":
+        return void this.begin(event.threadId, event.messageId);
+      case "step-start":
+        return this.#closePart();
+      case "tool-call": {
+        const { id, name, arguments: args } = event.toolCall;
+        this.send(createToolCallStartEvent(id, name));
+        this.send(createToolCallDeltaEvent(id, JSON.stringify(args)));
+        return this.send(createToolCallEndEvent(id));
+      }
+      case "tool-result": {
+        const { toolCallId, result = null, error } = event.toolResult;
+        const id = generateId("res");
+        return this.send(createToolResultEvent(id, toolCallId, result, error));
+      }
+      case "workflow":
+      case "swarm":
+        return this.send(event);
+    }
+  }
+
+  /** Ends the stream with an `error` event. */
+  fail({ message, code }: Refusal): void {
+    this.send(createErrorEvent(message, code));
+  }
+
+  /**
+   * Sends `start`, unless that has been done.
+   * @returns The id that it announced.
+   */
+  protected begin(threadId?: string, messageId?: string): string {
+    if (this.#messageId) return this.#messageId;
+    this.#messageId = messageId ?? generateId("msg");
+    this.send(createStartEvent(this.#messageId, threadId));
+    return this.#messageId;
+  }
+
+  /** Sends an event, after `start` and after closing any open part. */
+  protected send(event: StreamEvent): void {
+    this.begin();
+    this.#closePart();
+    this.#frames.add(JSON.stringify(event));
+  }
+
+  /** Adds to the open part of this kind, or to a new one. */
+  protected delta(kind: PartKind, text: string): void {
+    if (!text) return;
+    if (this.#part !== kind) {
+      const id = generateId(kind === "text" ? "txt" : "rsn");
+      this.send({ type: `${kind}-start`, id });
+      this.#part = kind;
+      this.#partId = id;
+      this.#deltaPrefix = JSON.stringify({
+        type: `${kind}-delta`,
+        id,
+        delta: 0,
+      })
+        .slice(0, -"0}".length);
+      this.spoke ||= kind === "text";
+    }
+    this.#frames.add(this.#deltaPrefix + JSON.stringify(text) + "}");
+  }
+
+  /** Sends what a paused run waits for, then `finish` and `[DONE]`. */
+  protected end(details: FinishDetails = {}, usage?: Usage): void {
+    const { threadId, pauseId, pendingApprovals, interrupts } = details;
+    const messageId = this.begin(threadId);
+    if (interrupts?.length) {
+      this.send(createInterruptRequiredEvent(threadId, interrupts, pauseId));
+    } else if (pendingApprovals?.length) {
+      this.send(
+        createApprovalRequiredEvent(threadId, pendingApprovals, pauseId),
+      );
+    }
+    this.send(createFinishEvent(messageId, usage, details));
+    this.#frames.add("[DONE]");
+  }
+
+  #closePart(): void {
+    if (!this.#part) return;
+    this.#frames.add(`{"type":"${this.#part}-end","id":"${this.#partId}"}`);
+    this.#part = undefined;
+  }
+}
+
+/** An agent's stream. */
+export class AgentEncoder
+  extends RunEncoder<AgentRunResponse | DecisionResponse> {
+  /** Sends an answer that was not streamed as one part, then the outcome. */
+  finish(answer: AgentRunResponse | DecisionResponse): void {
+    if (!("output" in answer)) return this.end({ status: answer.status });
+    const { threadId, output, usage } = answer;
+    this.begin(threadId);
+    if (!this.spoke) this.delta("text", output);
+    this.end({ threadId, ...outcomeOf(answer) }, usage);
+  }
+}

@@ -1,0 +1,90 @@
+/**
+ * Answers a call over HTTP, whole or as a stream, for any framework.
+ * @module
+ */
+
+import type { RunSink } from "../protocol/run.ts";
+import type { Logger } from "../runs/logger.ts";
+import { refusalOf } from "./errors.ts";
+import { type Channel, EventStream, SSE_HEADERS } from "./event_stream.ts";
+import type { Call, Operation, Reply } from "./operation.ts";
+import { admit, execute } from "./perform.ts";
+
+/** Sends the status 200 and these headers, and gives the body to write to. */
+export type OpenStream = (headers: Record<string, string>) => Channel;
+
+/** A JSON answer. Answers are one user's own, so no cache may keep them. */
+export function jsonReply(
+  status: number,
+  value: unknown,
+  headers?: Record<string, string>,
+): Reply {
+  return {
+    status,
+    headers: {
+      "content-type": "application/json; charset=utf-8",
+      "cache-control": "no-store",
+      ...headers,
+    },
+    body: JSON.stringify(value),
+  };
+}
+
+/** The answer to a failure, masked and logged. */
+export function errorReply(
+  error: unknown,
+  logger: Logger,
+  operation?: Operation,
+): Reply {
+  const refusal = refusalOf(error, logger);
+  const { status, headers, message, code, fields } = refusal;
+  const body = operation?.errorBody?.(refusal) ??
+    { error: { message, code, ...fields } };
+  return jsonReply(status, body, headers);
+}
+
+/**
+ * Does an operation. A stream opens at the run's first event, so that whatever
+ * is refused before then is an ordinary error answer.
+ *
+ * @returns The answer, or `undefined` once a stream has ended.
+ * @throws What failed before any stream opened. Answer it with {@link errorReply}.
+ */
+export async function serve(
+  operation: Operation,
+  call: Call,
+  openStream: OpenStream,
+): Promise<Reply | undefined> {
+  const target = await admit(operation, call);
+  const stream = new EventStream();
+  const encoder = operation.stream?.(stream, call);
+  if (!encoder) {
+    const answer = await execute(operation, call, target);
+    if (operation.reply) return operation.reply(answer);
+    const { status = 200 } = operation;
+    return status === 204 ? { status, headers: {} } : jsonReply(status, answer);
+  }
+
+  let opened = false;
+  const open = (): void => {
+    opened = true;
+    const channel = openStream({ ...SSE_HEADERS, ...encoder.headers });
+    stream.open(channel, call.api.sseHeartbeatMs);
+  };
+  const sink: RunSink = {
+    event(event) {
+      if (!opened) open();
+      encoder.event(event);
+    },
+    flush: () => stream.flush(),
+  };
+  try {
+    encoder.finish(await execute(operation, { ...call, sink }, target));
+    if (!opened) open();
+  } catch (error) {
+    if (!opened) throw error;
+    encoder.fail(refusalOf(error, call.api.runtime.logger));
+  } finally {
+    stream.end();
+  }
+}
