@@ -101,6 +101,15 @@ export function withFields(cause: unknown, fields: JsonObject): CogitatorError {
   return error;
 }
 
+const stored = new WeakMap<object, Refusal>();
+
+/** Gives an error to throw that is answered exactly as an earlier one was. */
+export function refuseAgain(refusal: Refusal): CogitatorError {
+  const error = failure(refusal.code, refusal.message);
+  stored.set(error, refusal);
+  return error;
+}
+
 /** The HTTP status for any thrown value. */
 export function statusOf(error: unknown): number {
   if (!CogitatorError.isCogitatorError(error)) return 500;
@@ -112,6 +121,8 @@ export function statusOf(error: unknown): number {
 
 /** Masks a thrown value, and logs it if that hides anything. */
 export function refusalOf(thrown: unknown, logger?: Logger): Refusal {
+  const earlier = stored.get(thrown as object);
+  if (earlier) return earlier;
   const wrapped = added.get(thrown as object);
   const error = wrapped ? wrapped.cause : thrown;
   if (isMasked(error)) logger?.error("A request failed", { error });

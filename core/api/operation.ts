@@ -28,6 +28,8 @@ export interface Call<Input = unknown> {
   header?(name: string): string | undefined;
   /** The path that the API is mounted under, such as `/api/v1`, or `""`. */
   readonly basePath?: string;
+  /** Loads Swagger UI's files, on a server that has them. */
+  readonly swaggerAssets?: () => Promise<Record<string, string>>;
   /** Set when the request may be sent again. Its `id` ends in a fresh UUID. */
   readonly request?: RunOptions["request"];
 }

@@ -6,6 +6,7 @@
 
 import { agentOperations } from "./agent_operations.ts";
 import type { RouteContext } from "./context.ts";
+import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
 import { threadOperations } from "./thread_operations.ts";
 
@@ -13,6 +14,7 @@ import { threadOperations } from "./thread_operations.ts";
 export const operations: readonly Operation[] = [
   ...agentOperations,
   ...threadOperations,
+  ...docsOperations(operationsOf),
 ];
 
 /** The operations that one server has. */

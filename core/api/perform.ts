@@ -6,6 +6,7 @@
 import { failure } from "../protocol/error.ts";
 import { checkId } from "../runs/check.ts";
 import { checkAnonymous } from "./caller.ts";
+import { idempotently } from "./idempotency.ts";
 import type { Call, Operation } from "./operation.ts";
 import { mayTouch } from "./policy.ts";
 import { validate } from "./validate.ts";
@@ -41,7 +42,11 @@ export async function execute<Input, Answer, Target>(
   if (operation.startsWork && call.signal.aborted) {
     throw failure("RUN_ABORTED", "The caller left before the run began.");
   }
-  return await operation.handle(call, target);
+  const work = (call: Call<Input>): Answer | Promise<Answer> =>
+    operation.handle(call, target);
+  return await (operation.startsWork
+    ? idempotently(operation, call, work)
+    : work(call));
 }
 
 /** Checks a call and does it. Pass what it throws through `refusalOf`. */

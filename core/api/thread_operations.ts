@@ -7,6 +7,7 @@ import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { requireUser } from "./caller.ts";
 import type { ThreadMessageRole } from "./context.ts";
+import { forgetAnswers } from "./idempotency.ts";
 import type { Call, Operation } from "./operation.ts";
 import { checkRole, touchable } from "./policy.ts";
 import {
@@ -128,8 +129,11 @@ const deleteThread: Operation = {
   path: "/threads/:id",
   find: needMemory,
   threadId,
-  handle: ({ api, caller: { userId }, params }) =>
-    api.runtime.threads.delete(params.id, { userId }),
+  async handle(call) {
+    const { api, caller: { userId }, params } = call;
+    await api.runtime.threads.delete(params.id, { userId });
+    await forgetAnswers(call, params.id);
+  },
   status: 204,
 };
 

@@ -1,0 +1,209 @@
+/**
+ * `Idempotency-Key`: a request that is sent again gets the first one's answer,
+ * or goes on with the run that the first one left unfinished.
+ * @module
+ */
+
+import { onAbort } from "../chat/on_abort.ts";
+import { digest } from "../protocol/digest.ts";
+import { type CogitatorError, failure } from "../protocol/error.ts";
+import { randomUUID } from "../protocol/id.ts";
+import { acquire } from "../runs/acquire.ts";
+import { type Hold, stopReason } from "../runs/hold.ts";
+import { Stopper } from "../runs/stopper.ts";
+import { fromStore } from "../runs/store_errors.ts";
+import { type Refusal, refusalOf, refuseAgain } from "./errors.ts";
+import type { Call, Operation } from "./operation.ts";
+import { mayTouch } from "./policy.ts";
+import { invalid } from "./validate.ts";
+
+/** The longest key. */
+export const MAX_KEY_LENGTH = 255;
+
+const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
+/** How many of a user's latest requests are searched when a thread is deleted. */
+const SEARCHED = 1_000;
+
+/** A request record's summary, stored before any work starts. */
+type FirstTry = {
+  /** The digest of its input. */
+  body: string;
+  /** What the runtime knows all its tries by. */
+  requestId: string;
+  /** The thread that it names, or would begin. */
+  threadId: string;
+  /** That thread has been deleted. */
+  erased?: true;
+};
+
+/** How a request ended for good. */
+type Ending<Answer> = { answer: Answer; threadId?: string } | {
+  refusal: Refusal;
+};
+
+/** Does `work` for a call, once for all the calls that share its key. */
+export async function idempotently<Input, Answer>(
+  operation: Pick<Operation<Input>, "path" | "threadId">,
+  call: Call<Input>,
+  work: (call: Call<Input>) => Answer | Promise<Answer>,
+): Promise<Answer> {
+  const key = keyOf(call);
+  if (key === undefined) return await work(call);
+  // A route and its streaming twin are one, so a cut stream can be fetched whole.
+  const route = operation.path.replace(/\/(run|stream)$/, "");
+  const [id, body] = await Promise.all([
+    digest([call.caller.userId, call.basePath, route, call.params, key]),
+    digest(call.input),
+  ]);
+  const hold = await holdRequest(call, id);
+  try {
+    const first = hold.summary as Partial<FirstTry>;
+    const named = operation.threadId?.(call);
+    let request: Call["request"];
+    if (first.requestId) {
+      if (first.erased) throw threadDeleted();
+      if (first.body !== body) throw conflict("was used with another body");
+      const ending = hold.journal.get<Ending<Answer>>("ending");
+      if (ending) return await replay(call, ending, hold.head.updatedAt);
+      request = { id: first.requestId, firstTriedAt: hold.head.createdAt };
+    } else {
+      const uuid = randomUUID();
+      request = { id: `req_${uuid}` };
+      const threadId = named ?? `thread_${uuid}`;
+      hold.describe(
+        { body, requestId: request.id, threadId } satisfies FirstTry,
+      );
+      await hold.flush();
+    }
+    try {
+      const answer = await work({ ...call, request });
+      const threadId = named ?? Object(answer).threadId;
+      hold.journal.set("ending", { answer, threadId });
+      return answer;
+    } catch (error) {
+      const refusal = refusalOf(error);
+      if (isFinal(error, refusal, call)) {
+        hold.journal.set("ending", { refusal });
+      }
+      throw error;
+    }
+  } finally {
+    // The work is done and journaled, so its answer is worth more than this write.
+    await hold.end().catch((error) =>
+      call.api.runtime.logger.error("A request's answer was not stored", {
+        error,
+      })
+    );
+  }
+}
+
+/**
+ * Erases what the caller's latest requests keep of a deleted thread. Any that
+ * this misses expire within a day, and are never replayed.
+ */
+export async function forgetAnswers(
+  { api: { runtime }, caller: { userId } }: Call,
+  threadId: string,
+): Promise<void> {
+  const requests = await fromStore(
+    runtime.store.list({
+      kind: "request",
+      owner: userId ?? null,
+      limit: SEARCHED,
+    }),
+  );
+  await Promise.all(requests.map((key) => {
+    if (key.leased || JSON.parse(key.summary ?? "{}").threadId !== threadId) {
+      return;
+    }
+    return runtime.runner.edit(
+      { key, userId, create: false, whenBusy: "enqueue" },
+      (hold) => {
+        hold.journal.clear();
+        hold.describe({ erased: true, body: undefined });
+      },
+    );
+  }));
+}
+
+function keyOf(call: Call): string | undefined {
+  // The header's standard writes the key in quotes; most clients do not.
+  const key = call.header?.("idempotency-key")?.trim().replace(
+    /^"(.*)"$/,
+    "$1",
+  );
+  if (!key) return undefined;
+  if (UUID.test(key)) return key.toLowerCase();
+  if (!call.caller.userId) {
+    // They share one identity, so a key that can be guessed would show its answer to all.
+    throw invalid("An anonymous caller's Idempotency-Key must be a UUID.");
+  }
+  if (key.length <= MAX_KEY_LENGTH) return key;
+  throw invalid(
+    `Idempotency-Key must be at most ${MAX_KEY_LENGTH} characters long.`,
+  );
+}
+
+/** Takes the request's record, after any try that is under way in any process. */
+async function holdRequest(
+  { api: { runtime }, caller: { userId }, signal }: Call,
+  id: string,
+): Promise<Hold> {
+  const stopper = new Stopper();
+  const leave = (): void => stopper.stop(stopReason("cancel"));
+  if (signal.aborted) leave();
+  const stopListening = onAbort(signal, leave);
+  try {
+    return (await acquire({
+      store: runtime.store,
+      key: { kind: "request", id },
+      userId,
+      create: true,
+      whenBusy: "enqueue",
+      stopper,
+    }, runtime.limits))!;
+  } finally {
+    stopListening();
+  }
+}
+
+/**
+ * Whether another try would undo a decision or repeat an effect. Any other
+ * failure is not kept, since its cause may pass.
+ */
+function isFinal(error: unknown, refusal: Refusal, { signal }: Call): boolean {
+  if (signal.aborted || Object(error).retryable) return false;
+  return refusal.code === "RUN_ABORTED" || refusal.code === "RUN_INTERRUPTED" ||
+    refusal.headers["x-should-retry"] === "false";
+}
+
+async function replay<Answer>(
+  call: Call,
+  ending: Ending<Answer>,
+  endedAt: number,
+): Promise<Answer> {
+  if ("refusal" in ending) throw refuseAgain(ending.refusal);
+  const { answer, threadId: id } = ending;
+  if (id === undefined) return answer;
+  if (!await mayTouch(call, id)) {
+    throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
+  }
+  const thread = await fromStore(
+    call.api.runtime.store.read({ kind: "thread", id }),
+  );
+  // A thread that is younger than the answer is another one with the same id.
+  if (!thread || thread.head.createdAt > endedAt) throw threadDeleted();
+  return answer;
+}
+
+function threadDeleted(): CogitatorError {
+  return conflict("was used on a thread that has since been deleted");
+}
+
+function conflict(why: string): CogitatorError {
+  return failure(
+    "IDEMPOTENCY_CONFLICT",
+    `This Idempotency-Key ${why}. Send a new key for a new request.`,
+  );
+}

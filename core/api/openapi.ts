@@ -1,0 +1,197 @@
+/**
+ * The table of operations as an OpenAPI 3.0 document.
+ * @module
+ */
+
+import type { JsonObject, JsonSchema } from "../protocol/json.ts";
+import type { RouteContext } from "./context.ts";
+import { MAX_KEY_LENGTH } from "./idempotency.ts";
+import { inputSchema, toDialect } from "./openapi_schema.ts";
+import type { Operation } from "./operation.ts";
+import { ERROR, OBJECT, STRING } from "./schemas.ts";
+
+/** What the OpenAPI document says of itself. */
+export interface SwaggerConfig {
+  /**
+   * Also the title of `/docs`.
+   * @default "CogniKit API"
+   */
+  title?: string;
+  /** Markdown. */
+  description?: string;
+  /**
+   * The version of your API.
+   * @default "1.0.0"
+   */
+  version?: string;
+  /** Who to ask about it. */
+  contact?: { name?: string; url?: string; email?: string };
+  /** Its license. */
+  license?: { name: string; url?: string };
+  /** Where it is served. By default, the path that it is mounted under. */
+  servers?: { url: string; description?: string }[];
+  /** Whether to offer a bearer token. By default, when the server has `auth`. */
+  auth?: boolean;
+  /** The URL of a folder with `swagger-ui-bundle.js` and `swagger-ui.css`, for `/docs` to load. */
+  assetsUrl?: string;
+}
+
+/** The title of a document that is given none. */
+export const DEFAULT_TITLE = "CogniKit API";
+
+const NAMED = /^\/(agents|workflows|swarms)\/:name\b/;
+const PARAMETER = /:(\w+)/g;
+
+const IDEMPOTENCY_KEY = {
+  name: "Idempotency-Key",
+  in: "header",
+  description: "Makes the request safe to send again for a day. " +
+    "An anonymous caller's must be a UUID.",
+  schema: { type: "string", maxLength: MAX_KEY_LENGTH },
+};
+
+/**
+ * Describes `operations` as one server has them, with a path of its own for
+ * each agent, workflow and swarm.
+ * @param basePath The path that the API is mounted under.
+ */
+export function createOpenApiDocument(
+  api: RouteContext,
+  operations: readonly Operation[],
+  basePath: string = "",
+): JsonObject {
+  const {
+    title = DEFAULT_TITLE,
+    version = "1.0.0",
+    description,
+    contact,
+    license,
+    servers = [{ url: basePath || "/" }],
+    auth = api.auth !== undefined,
+  } = api.swagger ?? {};
+  const paths: Record<string, JsonObject> = {};
+  const schemas: Record<string, JsonSchema> = {};
+
+  for (const operation of operations) {
+    const served = instancesOf(operation, api);
+    if (served.length === 0) continue;
+    const shared = describe(operation, api, schemas);
+    for (const { path, operationId } of served) {
+      (paths[path] ??= {})[operation.method.toLowerCase()] = {
+        operationId,
+        ...shared,
+        ...auth && operation.open && { security: [] },
+      };
+    }
+  }
+
+  return {
+    openapi: "3.0.3",
+    info: { title, version, description, contact, license },
+    servers,
+    ...auth && {
+      security: [{ bearerAuth: [] }, ...api.anonymous === "deny" ? [] : [{}]],
+    },
+    paths,
+    components: {
+      schemas,
+      parameters: { IdempotencyKey: IDEMPOTENCY_KEY },
+      ...auth && {
+        securitySchemes: { bearerAuth: { type: "http", scheme: "bearer" } },
+      },
+    },
+  };
+}
+
+function instancesOf(
+  operation: Operation,
+  api: RouteContext,
+): { path: string; operationId: string }[] {
+  const path = operation.path.replace(PARAMETER, "{$1}");
+  const kind = NAMED.exec(operation.path)?.[1] as "agents" | undefined;
+  if (!kind) return [{ path, operationId: operation.name }];
+  return Object.keys(api[kind]).map((name) => ({
+    path: path.replace("{name}", encodeURIComponent(name)),
+    operationId: `${operation.name}_${name}`,
+  }));
+}
+
+/** Gives what all of an operation's paths share, and adds its schemas to `schemas`. */
+function describe(
+  operation: Operation,
+  api: RouteContext,
+  schemas: Record<string, JsonSchema>,
+): JsonObject {
+  const { method, status = 200 } = operation;
+  const title = operation.name[0].toUpperCase() + operation.name.slice(1);
+  const refer = (name: string, schema: JsonSchema): JsonSchema => {
+    schemas[name] = toDialect(schema);
+    return { $ref: `#/components/schemas/${name}` };
+  };
+  const json = (schema: JsonSchema): JsonObject => ({
+    "application/json": { schema },
+  });
+  const input = inputSchema(operation, api);
+  const answer = operation.answer && refer(`${title}Answer`, operation.answer);
+  const error = operation.errorBody ? OBJECT : refer("ErrorResponse", ERROR);
+
+  return {
+    summary: operation.summary,
+    tags: [operation.group],
+    parameters: [
+      ...[...operation.path.replace(NAMED, "").matchAll(PARAMETER)].map((
+        [, name],
+      ) => ({ name, in: "path", required: true, schema: STRING })),
+      ...method === "POST" ? [] : queryOf(input),
+      ...operation.startsWork
+        ? [{ $ref: "#/components/parameters/IdempotencyKey" }]
+        : [],
+    ],
+    requestBody: method === "POST" && input
+      ? {
+        required: "required" in input,
+        content: json(refer(`${title}Request`, input)),
+      }
+      : undefined,
+    responses: {
+      [status]: {
+        description: operation.stream && !answer
+          ? "Server-sent events, each with one JSON object as its data."
+          : "Success.",
+        content: answer || operation.stream
+          ? {
+            ...answer && json(answer),
+            ...operation.stream && { "text/event-stream": { schema: STRING } },
+          }
+          : undefined,
+      },
+      default: {
+        description: "A refusal or a failure.",
+        headers: {
+          "Retry-After": {
+            description: "Seconds to wait before another try.",
+            schema: { type: "integer" },
+          },
+          "x-should-retry": {
+            description: "`false` once a tool or a node has started.",
+            schema: { type: "boolean" },
+          },
+        },
+        // An operation that picks its own status may answer a failure with its answer.
+        content: json(
+          operation.reply && answer ? { anyOf: [error, answer] } : error,
+        ),
+      },
+    },
+  };
+}
+
+function queryOf(input: JsonSchema | undefined): JsonObject[] {
+  const fields = (input?.properties ?? {}) as Record<string, JsonSchema>;
+  return Object.entries(fields).map(([name, schema]) => ({
+    name,
+    in: "query",
+    required: (input!.required as string[] | undefined)?.includes(name),
+    schema: toDialect(schema),
+  }));
+}
