@@ -110,13 +110,15 @@ export interface RouteContext<Req = never> extends ApiSettings<Req> {
   swarms: Record<string, SwarmConfig>;
 }
 
-type Rule = [expected: string, holds: (value: unknown) => boolean];
+/** What a setting must be, in words and as a test. */
+export type Rule = [expected: string, holds: (value: unknown) => boolean];
 
 const listOf = (value: unknown, holds: (item: string) => boolean): boolean =>
   Array.isArray(value) && value.every(holds);
 const FUNCTION: Rule = ["a function", (value) => typeof value === "function"];
 const RECORD: Rule = ["an object", isObject];
-const COUNT: Rule = [
+/** A size or a cap. */
+export const COUNT: Rule = [
   "a positive integer",
   (value) => Number.isSafeInteger(value) && (value as number) > 0,
 ];
@@ -127,7 +129,8 @@ const LIMIT_RULES: Record<keyof RunLimits, Rule> = {
   workflowMaxConcurrency: COUNT,
 };
 
-const RULES: Record<keyof ApiOptions, Rule> = {
+/** The rule for each option of a server. */
+export const RULES: Record<keyof ApiOptions, Rule> = {
   cogitator: RECORD,
   agents: RECORD,
   workflows: RECORD,
@@ -154,7 +157,8 @@ const RULES: Record<keyof ApiOptions, Rule> = {
   swagger: RECORD,
 };
 
-function checkRules(
+/** Refuses a setting that is unknown or breaks its rule. */
+export function checkRules(
   settings: object,
   rules: Record<string, Rule>,
   subject: string,
