@@ -122,3 +122,79 @@ export type {
   Tag,
   TaggedEntry,
 } from "./core/store/store.ts";
+export {
+  Agent,
+  type AgentConfig,
+  type AgentHooks,
+  type AgentSettings,
+  type AnyAgent,
+  type Awaitable,
+} from "./core/agents/agent.ts";
+export type { AgentAnswer, AgentResult } from "./core/agents/answer.ts";
+export type { DecideOptions, Receipt } from "./core/agents/decide.ts";
+export type {
+  FileResolver,
+  ModelPrice,
+  ModelRef,
+  ProviderConfig,
+  ResolvedFile,
+} from "./core/agents/host.ts";
+export type {
+  FileReference,
+  Input,
+  InputPart,
+  StoredMessage,
+} from "./core/agents/messages.ts";
+export type {
+  AgentChatOptions,
+  AgentOptions,
+  AgentResumeOptions,
+  AgentRunOptions,
+} from "./core/agents/start.ts";
+export {
+  type AnyTool,
+  type ApproverQuery,
+  type Tool,
+  tool,
+  type ToolConfig,
+} from "./core/agents/tool.ts";
+export type { RunContext, ToolContext } from "./core/agents/tool_context.ts";
+export type {
+  Answers,
+  AuthContext,
+  Decision,
+  Interrupt,
+  MultitaskStrategy,
+  Outcome,
+  Pause,
+  PendingApproval,
+  RunEvent,
+  RunSink,
+  SideEffect,
+} from "./core/protocol/run.ts";
+export type { Schema, StandardSchema } from "./core/protocol/schema.ts";
+export type { Logger } from "./core/runs/logger.ts";
+export type { UsageListener, UsageRecord } from "./core/runs/meter.ts";
+export type {
+  Limits,
+  PauseNotice,
+  RunOptions,
+  RunOwner,
+} from "./core/runs/options.ts";
+export type { Question } from "./core/runs/steps.ts";
+export type { RunTarget, Verdict } from "./core/runs/waits.ts";
+export type {
+  ApprovalItem,
+  ApprovalPage,
+  ApprovalQuery,
+} from "./core/runtime/approvals.ts";
+export { Cogitator } from "./core/runtime/cogitator.ts";
+export type { CogitatorConfig } from "./core/runtime/config.ts";
+export type { Retention } from "./core/runtime/housekeeping.ts";
+export type { LlmConfig } from "./core/runtime/models.ts";
+export type {
+  ThreadMessage,
+  ThreadPart,
+  ThreadSummary,
+  ThreadView,
+} from "./core/runtime/thread_view.ts";

@@ -10,7 +10,7 @@ import type { RecordKey, Store } from "../store/store.ts";
 import { Hold, stopReason, type StopSignal } from "./hold.ts";
 import { Journal } from "./journal.ts";
 import type { Stopper } from "./stopper.ts";
-import { accessDenied, fromStore } from "./store_errors.ts";
+import { accessDenied, fromStore, storeFailure } from "./store_errors.ts";
 
 /** What to do about a record in use: wait, refuse, or stop its holder and then wait. */
 export type WhenBusy = "enqueue" | "reject" | StopSignal;
@@ -106,9 +106,12 @@ async function takeLease(
 ): Promise<Hold | undefined> {
   const lease = { kind: key.kind, id: key.id, token: randomUUID(), ttl };
   for (let pause = 10;; pause = Math.min(pause * 2, 250)) {
-    const answer = await fromStore(
-      store.acquire(lease, { owner: userId ?? null, create }),
-    );
+    const answer = await store.acquire(lease, { owner: userId ?? null, create })
+      .catch((cause) => {
+        // It may have taken effect, and would keep others out until it expires.
+        store.commit(lease, { end: "release" }).catch(() => {});
+        throw storeFailure(cause);
+      });
     if (answer.status === "acquired") {
       return new Hold({
         store,

@@ -14,6 +14,7 @@ import type { Hold } from "./hold.ts";
 import { Journal } from "./journal.ts";
 import { Meter } from "./meter.ts";
 import type { RunnerSettings, RunOptions } from "./options.ts";
+import { pinIfUnsettled } from "./pin.ts";
 import { Stopper } from "./stopper.ts";
 import { accessDenied } from "./store_errors.ts";
 import { type RunTarget, Waits } from "./waits.ts";
@@ -250,15 +251,7 @@ export class Run implements Scope {
       await hold.flush().catch(() => {}); // `end` reports it.
       await this.#briefly(meter.delivered());
     }
-    const waiting = this.waits.open().some((wait) => wait.pauseId);
-    const pinned = waiting || meter?.owing === true;
-    if (pinned || hold.summary.pinned) {
-      hold.describe({
-        pinned: pinned || undefined,
-        waiting: waiting || undefined,
-      });
-      hold.pin(pinned);
-    }
+    const pinned = pinIfUnsettled(hold);
     await hold.end(
       plan.record === "on-pause" && !pinned ? "remove" : "release",
     );

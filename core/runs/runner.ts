@@ -9,6 +9,7 @@ import { acquire, type Claim } from "./acquire.ts";
 import { checkId, checkPositive } from "./check.ts";
 import { type Hold, stopReason } from "./hold.ts";
 import type { RunnerSettings, RunOptions } from "./options.ts";
+import { pinIfUnsettled } from "./pin.ts";
 import { Run, type RunPlan } from "./run.ts";
 import { Stopper } from "./stopper.ts";
 
@@ -29,6 +30,10 @@ export class Runner {
   closing = false;
   /** Called as each run is admitted. */
   onAdmit: (() => void) | undefined;
+  /** Each is called when a shutdown begins. */
+  readonly onDrain: Set<() => void> = new Set();
+  /** Work that outlasts its run, such as storing a request's answer. A shutdown waits briefly for it. */
+  readonly afterwork: Set<Promise<unknown>> = new Set();
 
   readonly #active = new Map<Run, Promise<unknown>>();
   readonly #perUser = new Map<string, number>();
@@ -96,6 +101,7 @@ export class Runner {
     try {
       return await change(hold);
     } finally {
+      pinIfUnsettled(hold);
       await hold.end();
     }
   }
@@ -113,11 +119,16 @@ export class Runner {
   /** Refuses new runs, gives those under way `timeout` milliseconds, then stops them. */
   async drain(timeout: number): Promise<void> {
     this.closing = true;
+    for (const listener of this.onDrain) listener();
     const limit = new Stopper();
     limit.stopAfter(timeout, shuttingDown);
     await limit.race(Promise.allSettled(this.#active.values()))
       .catch((reason) => this.stop(reason));
     limit.dispose();
+    const grace = new Stopper();
+    grace.stopAfter(this.settings.limits.abortGrace, shuttingDown);
+    await grace.race(Promise.allSettled(this.afterwork)).catch(() => {});
+    grace.dispose();
   }
 
   async #see<T>(run: Run, body: (run: Run) => Promise<T>): Promise<T> {

@@ -124,9 +124,8 @@ export class Steps implements DurableSteps {
       let answer = answers.get<{ value?: unknown }>(`${n}`);
       if (!answer) {
         const id = `${this.#asker.id}#${n}`;
-        answer = run.waits.take({
+        answer = run.waits.take(journal, {
           id,
-          path: journal.path,
           target: run.plan.target,
           scope: run.scope,
           question: asJson({

@@ -116,23 +116,43 @@ export class Waits {
   }
 
   /**
-   * Takes the answer to a wait, which is then gone.
-   * @throws {Paused} Until there is one, having recorded the wait.
+   * Takes the answer to a wait, which is then gone. The wait is shown under
+   * `asking.id` unless another has had that id, so no answer fits two waits.
+   * @param asker The branch of the work that asks; the same on each try.
+   * @throws {Paused} Until there is an answer, having recorded the wait.
    */
   take(
-    asking: Omit<Wait, "order" | "pauseId" | "answer">,
+    asker: Journal,
+    asking: Omit<Wait, "path" | "order" | "pauseId" | "answer">,
   ): NonNullable<Wait["answer"]> {
-    const wait = this.get(asking.id);
+    const ids = asker.at("asking");
+    const wait = this.get(ids.get<string>(asking.id) ?? "");
     if (wait?.answer) {
+      ids.delete(asking.id);
       this.remove(wait);
       return wait.answer;
     }
     if (!wait) {
+      const id = this.knows(asking.id) ? generateId(asking.id) : asking.id;
       const { pauses } = this;
+      const { approval, question } = asking;
+      ids.set(asking.id, id);
       this.#root.set("pauses", { ...pauses, asked: pauses.asked + 1 });
-      this.save({ ...asking, order: pauses.asked });
+      this.save({
+        ...asking,
+        id,
+        path: asker.path,
+        order: pauses.asked,
+        approval: approval && { ...approval, toolCallId: id },
+        question: question && { ...question, id },
+      });
     }
     throw new Paused();
+  }
+
+  /** Whether a wait has this id, or lately had. */
+  knows(id: string): boolean {
+    return !!(this.get(id) ?? this.past(id));
   }
 
   /** Stores a changed wait. */

@@ -28,7 +28,7 @@ export interface RecordHead extends RecordKey {
   owner: string | null;
   /** When it was first acquired. */
   createdAt: number;
-  /** When a commit last did more than release it. */
+  /** When a commit last changed more than its lease. */
   updatedAt: number;
   /** A small description, for listings. */
   summary: string | null;
@@ -82,7 +82,7 @@ export interface JournalEntry {
 export interface TaggedEntry extends JournalEntry {
   /** The record that holds it. */
   record: RecordHead;
-  /** A positive integer, given when the entry gained its tag. Later is higher. */
+  /** A positive integer, given when the entry gained its tag and kept while it has it. Later is higher. */
   position: number;
 }
 
@@ -152,6 +152,7 @@ export interface Store {
   /**
    * Takes the lease, unless another that has not expired is in force. The
    * owner is checked first. With `create`, a missing record is made for `owner`.
+   * Acquiring again with the token in force succeeds.
    */
   acquire(
     lease: Lease,
@@ -160,7 +161,9 @@ export interface Store {
 
   /**
    * Applies `change` durably and extends the lease, or does nothing if the
-   * lease is not held. An expired lease is held until another takes over.
+   * lease is not held. An expired lease is held until another takes over. A
+   * commit that ends the lease answers `held: true`. An append whose `seq` is
+   * not above `lastSeq` rejects the whole change.
    */
   commit(lease: Lease, change: Change): Promise<LeaseState>;
 
@@ -172,7 +175,7 @@ export interface Store {
 
   /**
    * Leaves a word for the lease in force, which no later lease hears.
-   * @returns Whether there was one.
+   * @returns Whether there was one that had not expired.
    */
   signal(key: RecordKey, signal: string): Promise<boolean>;
 

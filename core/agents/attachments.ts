@@ -1,0 +1,133 @@
+/**
+ * Checks images and files before they are stored, and readies them for a model.
+ * @module
+ */
+
+import { CogitatorError, failure } from "../protocol/error.ts";
+import { isObject } from "../protocol/json.ts";
+import type { ContentPart, MediaPart } from "../protocol/message.ts";
+import { encodeRequest } from "../providers/encode_request.ts";
+import type { Scope } from "../runs/run.ts";
+import type { AnyAgent } from "./agent.ts";
+import type { AgentHost, ModelEndpoint } from "./host.ts";
+import type { FileReference, Input } from "./messages.ts";
+import type { Setup } from "./setup.ts";
+import { runContext } from "./tool_context.ts";
+
+type Attachment = MediaPart | FileReference;
+
+// A run reads its own copies of messages, so no entry serves two runs.
+const resolved = new WeakMap<Attachment, MediaPart | string>();
+
+/**
+ * Takes a user's input into a run: applies the `input` hook, and refuses what
+ * the model could not take, which would fail every later turn of the thread.
+ */
+export async function admitInput(
+  host: AgentHost,
+  scope: Scope,
+  { agent, models }: Setup,
+  given: Input,
+): Promise<Input> {
+  checkInput(given);
+  const hook = agent.config.hooks?.input;
+  const changed = hook &&
+    await scope.stopper.race(hook(given, runContext(scope, agent)));
+  const input = changed ?? given;
+  if (typeof input === "string") return input;
+  const parts = input.map((part) => ({ ...part }));
+  for (const [i, part] of parts.entries()) {
+    if (part.type === "text") continue;
+    const ready = await prepare(host, scope, agent, models[0], part);
+    if (typeof ready === "string") {
+      throw failure("INVALID_INPUT", `input[${i}] cannot be used: ${ready}`);
+    }
+  }
+  return parts;
+}
+
+/** Refuses input that is blank or is neither text nor parts. */
+export function checkInput(input: unknown): void {
+  const parts = Array.isArray(input) ? input : [{ type: "text", text: input }];
+  const wellFormed = parts.every((part) =>
+    isObject(part) &&
+    (part.type === "text"
+      ? typeof part.text === "string"
+      : part.type === "image" || part.type === "file")
+  );
+  if (wellFormed && parts.some((p) => p.type !== "text" || p.text.trim())) {
+    return;
+  }
+  throw failure(
+    "INVALID_INPUT",
+    "input must be text that is not blank, or a list of text, image and file parts.",
+  );
+}
+
+/** Gives a stored attachment as this model takes it, or a note in its place. */
+export async function forModel(
+  host: AgentHost,
+  scope: Scope,
+  agent: AnyAgent,
+  model: ModelEndpoint,
+  part: Attachment,
+): Promise<ContentPart> {
+  const ready = await prepare(host, scope, agent, model, part);
+  return typeof ready === "string" ? omitted(part) : ready;
+}
+
+/** What the model reads in place of an attachment that it cannot be given. */
+export function omitted({ type, filename }: Attachment): ContentPart {
+  const name = filename ? ` ${JSON.stringify(filename)}` : "";
+  return {
+    type: "text",
+    text: `[The attached ${type}${name} is not available.]`,
+  };
+}
+
+/** Gives the part to send, or the reason that there is none. */
+async function prepare(
+  host: AgentHost,
+  scope: Scope,
+  agent: AnyAgent,
+  { options: { format, api, model, dialect } }: ModelEndpoint,
+  part: Attachment,
+): Promise<MediaPart | string> {
+  const media = resolved.get(part) ?? await resolve(host, scope, agent, part);
+  resolved.set(part, media);
+  if (typeof media === "string") return media;
+  try {
+    const messages = [{ role: "user" as const, content: [media] }];
+    encodeRequest(format, api, { messages, model, dialect });
+    return media;
+  } catch (error) {
+    if (CogitatorError.isCogitatorError(error)) return error.message;
+    throw error;
+  }
+}
+
+async function resolve(
+  host: AgentHost,
+  scope: Scope,
+  agent: AnyAgent,
+  part: Attachment,
+): Promise<MediaPart | string> {
+  let media: MediaPart = part;
+  if ("fileId" in part) {
+    if (!host.resolveFile) return "this server takes no fileId.";
+    const { type, mediaType, filename } = part;
+    const file = await scope.stopper.race(
+      host.resolveFile(part, runContext(scope, agent)),
+    );
+    if (!file) return "there is no such file.";
+    media = { type, mediaType, filename, ...file };
+  } else if (part.url !== undefined && !/^(https?|data):/i.test(part.url)) {
+    // Providers read other schemes, such as gs:, with the server's own rights.
+    return "its url must be an http, https or data URL.";
+  }
+  const { maxAttachmentBytes } = scope.run.settings.limits;
+  const base64 = media.data ?? media.url ?? "";
+  return base64.length * 0.75 > maxAttachmentBytes + 128
+    ? `it is larger than ${maxAttachmentBytes} bytes.`
+    : media;
+}

@@ -1,0 +1,84 @@
+/**
+ * A decision by someone other than a run's owner.
+ * @module
+ */
+
+import type { Transport } from "../chat/transport.ts";
+import type { Answers, AuthContext } from "../protocol/run.ts";
+import { Journal } from "../runs/journal.ts";
+import type { RunOptions } from "../runs/options.ts";
+import { accessDenied, fromStore } from "../runs/store_errors.ts";
+import { type RunTarget, Waits } from "../runs/waits.ts";
+import type { RecordKey, Store } from "../store/store.ts";
+import { notPaused, type SignedAnswers } from "./answers.ts";
+import { mayDecide } from "./approver.ts";
+import type { AgentHost } from "./host.ts";
+import type { Parts } from "./setup.ts";
+
+/** An approver's decisions. Each call must be named; there is no default. */
+export interface DecideOptions extends Answers {
+  /** Who decides. */
+  auth: AuthContext;
+  /** For the model calls of the run that goes on. */
+  transport?: Transport;
+}
+
+/** All that an approver learns of the run. */
+export interface Receipt {
+  /** How the run ended after the decision, which stands even if the run failed. */
+  status: "completed" | "paused" | "failed";
+}
+
+/**
+ * Checks that the caller may decide the named calls, then resumes the run as
+ * its owner: with the owner's deps, no sink, and no signal of the caller's.
+ */
+export async function decideAsOther(
+  { runner: { settings } }: AgentHost,
+  { key, store = settings.store, target, parts }: {
+    key: RecordKey;
+    store?: Store;
+    target: RunTarget;
+    parts: Parts;
+  },
+  { auth, pauseId, decisions = {}, transport }: DecideOptions,
+  resume: (
+    options: RunOptions & SignedAnswers,
+  ) => Promise<{ status?: "completed" | "paused" }>,
+): Promise<Receipt> {
+  const read = async (): Promise<[Waits, string | undefined]> => {
+    const record = await fromStore(store.read(key, { journal: true }));
+    const journal = new Journal().load(record?.journal ?? []);
+    return [new Waits(journal), record?.head.owner ?? undefined];
+  };
+  const decidedByCaller = (waits: Waits, id: string): boolean =>
+    (waits.get(id)?.answer?.verdict?.decidedBy ?? waits.past(id)?.by) ===
+      auth.userId;
+
+  const ids = Object.keys(decisions);
+  if (ids.length === 0 || auth.userId === undefined) throw accessDenied(key);
+  const [waits, userId] = await read();
+  if (ids.every((id) => decidedByCaller(waits, id))) {
+    throw notPaused("You have already decided this.");
+  }
+  for (const id of ids) {
+    const wait = waits.get(id);
+    const allowed = wait?.target.name === target.name &&
+      await mayDecide(settings, parts, wait, userId, auth);
+    if (!allowed) throw accessDenied(key);
+  }
+
+  const decider = { ...auth };
+  try {
+    const { status = "completed" } = await resume(
+      { userId, decider, pauseId, decisions, transport },
+    );
+    return { status };
+  } catch (error) {
+    const [after] = await read();
+    const refused = (error as { code?: string })?.code === "RUN_NOT_PAUSED";
+    if (refused || !ids.every((id) => decidedByCaller(after, id))) throw error;
+    settings.logger.error("A run failed after a decision", { ...key, error });
+    return { status: "failed" };
+  }
+}

@@ -1,0 +1,149 @@
+/**
+ * Runs one cleared call: "started" is stored first, and the outcome after.
+ * @module
+ */
+
+import { failure } from "../protocol/error.ts";
+import { isTooDeep } from "../protocol/json.ts";
+import { isMasked, publicError } from "../protocol/public_error.ts";
+import type { Scope } from "../runs/run.ts";
+import { Steps } from "../runs/steps.ts";
+import { Stopper } from "../runs/stopper.ts";
+import { Paused } from "../runs/waits.ts";
+import type { AnyAgent } from "./agent.ts";
+import {
+  type CallState,
+  outcomeUnknown,
+  saveCall,
+  workOf,
+} from "./call_state.ts";
+import type { Cleared } from "./gate.ts";
+import type { AnyTool } from "./tool.ts";
+import { type AgentRunner, runContext, toolContext } from "./tool_context.ts";
+
+type Outcome = NonNullable<CallState["outcome"]>;
+
+/** Said in place of "Tool failed", which would invite doing the work again. */
+export const UNUSABLE = "The tool ran, but its result could not be used.";
+
+/**
+ * Runs the tool, and leaves its outcome in the call's record.
+ * @throws {Paused} If it asked a question.
+ * @throws The reason for a stop that came first; the record then says how far it got.
+ */
+export async function execute(
+  scope: Scope,
+  { state, tool, args }: Cleared,
+  agent: AnyAgent | undefined,
+  runAgent: AgentRunner,
+): Promise<void> {
+  const { run } = scope;
+  const { limits } = run.settings;
+  scope.stopper.check();
+  const before = { status: state.status, ran: state.ran };
+  saveCall(scope, state, { status: "started", ran: true });
+  await run.flush();
+  if (scope.stopper.reason) {
+    saveCall(scope, state, before);
+    throw scope.stopper.reason;
+  }
+
+  const stopper = new Stopper(scope.stopper);
+  const own: Scope = { run, journal: workOf(scope, state), stopper };
+  const toolCallId = state.call.id;
+  const steps = new Steps(own, {
+    id: state.id,
+    idempotent: tool.idempotent,
+    about: { toolCallId, toolName: tool.name },
+  });
+  const { idempotencyKey, verdict: decision } = state;
+  const call = { toolCallId, idempotencyKey, decision };
+  const context = toolContext(own, steps, agent, call, runAgent);
+  const timeout = tool.timeout ?? limits.toolTimeout;
+  stopper.stopAfter(
+    timeout,
+    () => failure("TOOL_TIMEOUT", `it took longer than ${timeout} ms`),
+  );
+  run.effectStarted = true;
+
+  const attempt = async (): Promise<unknown> => {
+    try {
+      return await tool.execute(args as never, context);
+    } finally {
+      await steps.close();
+    }
+  };
+  let value: unknown;
+  let thrown: { error: unknown } | undefined;
+  try {
+    value = await stopper.race(attempt(), limits.abortGrace);
+  } catch (error) {
+    thrown = { error };
+  } finally {
+    stopper.dispose();
+    steps.close();
+  }
+
+  if (thrown && stopper.reason) {
+    scope.stopper.check();
+    const outcome = { error: outcomeUnknown(stopper.reason.message) };
+    return saveCall(scope, state, { status: "done", outcome, unknown: true });
+  }
+  if (steps.paused) {
+    saveCall(scope, state, { status: "asked" });
+    throw new Paused();
+  }
+  let outcome = thrown
+    ? failed(scope, tool, thrown.error)
+    : await toOutcome(scope, tool, value);
+  const guard = agent?.config.hooks?.toolResult;
+  if (guard) {
+    // Should the hook throw, the call must read as having run, with nothing of its result.
+    saveCall(scope, state, { outcome: { error: UNUSABLE } });
+    const result = { toolCallId, toolName: tool.name, ...outcome };
+    const changed = await scope.stopper.race(
+      guard(result, runContext(scope, agent)),
+      limits.abortGrace,
+    );
+    if (changed !== undefined) outcome = fit(scope, tool, changed);
+  }
+  saveCall(scope, state, { status: "done", outcome });
+}
+
+function failed({ run }: Scope, tool: AnyTool, error: unknown): Outcome {
+  if (!isMasked(error)) return { error: publicError(error).message };
+  const fields = { tool: tool.name, runId: run.id, error };
+  run.settings.logger.error("A tool failed", fields);
+  return { error: "Tool failed" };
+}
+
+async function toOutcome(
+  scope: Scope,
+  tool: AnyTool,
+  value: unknown,
+): Promise<Outcome> {
+  try {
+    const checked = await tool.output?.check(value) ?? { value };
+    if (checked.problem !== undefined) {
+      throw new TypeError(`The result does not fit: ${checked.problem}`);
+    }
+    return fit(scope, tool, checked.value);
+  } catch (error) {
+    failed(scope, tool, error);
+    return { error: UNUSABLE };
+  }
+}
+
+/** Makes a result JSON of a bounded size. */
+function fit({ run }: Scope, tool: AnyTool, value: unknown): Outcome {
+  const limit = tool.maxResultLength ?? run.settings.limits.maxToolResultLength;
+  const text = typeof value === "string"
+    ? value
+    : JSON.stringify(value ?? null);
+  if (text.length > limit) {
+    const note = `\n[Cut: ${limit} of ${text.length} characters are shown.]`;
+    return { result: text.slice(0, limit) + note };
+  }
+  const result = typeof value === "string" ? value : JSON.parse(text);
+  return { result: isTooDeep(result) ? text : result };
+}

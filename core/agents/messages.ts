@@ -1,0 +1,107 @@
+/**
+ * Messages as a run keeps them.
+ * @module
+ */
+
+import { generateId } from "../protocol/id.ts";
+import type { ContentPart, Message } from "../protocol/message.ts";
+import type { Verdict } from "../runs/waits.ts";
+
+/** An image or file that the app keeps, which `resolveFile` fetches for each run. */
+export interface FileReference {
+  /** `image` for pictures, `file` for documents. */
+  type: "image" | "file";
+  /** The app's own name for it. */
+  fileId: string;
+  /** Such as `image/png`. */
+  mediaType?: string;
+  /** Shown to the model. */
+  filename?: string;
+}
+
+/** One piece of a user's message. */
+export type InputPart = ContentPart | FileReference;
+
+/** What a user says. */
+export type Input = string | InputPart[];
+
+/** What is known of a tool call beyond its result. */
+export interface CallRecord {
+  /** Present if the tool was started. */
+  idempotencyKey?: string;
+  /** The tool has `sideEffects`, or the call needed approval. */
+  effect?: true;
+  /** The decision on it, if one was needed. */
+  verdict?: Verdict;
+}
+
+/** A message in a thread or a journal. */
+export interface StoredMessage extends Omit<Message, "content"> {
+  /** Unique across threads. */
+  id: string;
+  /** Epoch milliseconds. */
+  createdAt: number;
+  /** Text, or parts. */
+  content: Input;
+  /** An estimate, for the history window. */
+  tokenCount: number;
+  /** On a tool message, which holds one result. */
+  call?: CallRecord;
+  /** On an assistant message: its `replay` is good only for a prompt with this origin. */
+  origin?: string;
+  /** On a user message: the repeatable request that brought it. */
+  request?: string;
+}
+
+/** A message before it has an id, a time and a size. */
+export type NewMessage =
+  & Omit<StoredMessage, "id" | "createdAt" | "tokenCount">
+  & { id?: string };
+
+/** The messages that an agent works on. */
+export interface Transcript {
+  /** Earlier messages that the model sees, then the run's own. */
+  readonly messages: readonly StoredMessage[];
+  /** The index of the first message that the run itself produced. */
+  readonly start: number;
+  /** Adds a message. It is stored with the next flush. */
+  append(message: NewMessage): void;
+  /** Leaves out some of the earlier messages. @returns `false` if there are none. */
+  shrink(): boolean;
+}
+
+// Near what providers charge for a picture. Documents vary too much to guess better.
+const TOKENS_PER_ATTACHMENT = 1_500;
+
+/** Completes a new message. */
+export function toStored(message: NewMessage): StoredMessage {
+  const { content, toolCalls, toolResults } = message;
+  let tokenCount = 4;
+  for (const part of typeof content === "string" ? [content] : content) {
+    tokenCount += typeof part === "string"
+      ? estimateTokens(part)
+      : part.type === "text"
+      ? estimateTokens(part.text)
+      : TOKENS_PER_ATTACHMENT;
+  }
+  const structured = toolCalls ?? toolResults;
+  if (structured) tokenCount += estimateTokens(JSON.stringify(structured));
+  const id = message.id ?? generateId("msg");
+  return { ...message, id, createdAt: Date.now(), tokenCount };
+}
+
+/** About four Latin letters make a token, but one character of most Asian scripts does. */
+function estimateTokens(text: string): number {
+  let quarters = text.length;
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i);
+    if (code > 0x7f) quarters += code > 0x7ff ? 3 : 1;
+  }
+  return Math.ceil(quarters / 4);
+}
+
+/** Whether a message carries an image or a file. */
+export function hasAttachments({ content }: { content: Input }): boolean {
+  return typeof content !== "string" &&
+    content.some((part) => part.type !== "text");
+}

@@ -1,0 +1,169 @@
+/**
+ * One step's model call: budgets, metering, fallbacks, and recovery from a
+ * history that the provider will not take.
+ * @module
+ */
+
+import { startCall } from "../chat/call.ts";
+import type { ChatOptions } from "../chat/options.ts";
+import { CogitatorError, failure } from "../protocol/error.ts";
+import type { ChatResponse } from "../protocol/request.ts";
+import type { Usage } from "../protocol/usage.ts";
+import type { UsageRecord } from "../runs/meter.ts";
+import type { Run } from "../runs/run.ts";
+import type { ModelEndpoint, ModelPrice } from "./host.ts";
+import { hasAttachments, type Transcript } from "./messages.ts";
+import { buildRequest, type Step } from "./prompt.ts";
+import { relayFor, type Reply } from "./relay.ts";
+
+/** Hears what a step's requests used, and what was said before one was cut off. */
+export interface StepListener {
+  /** Once for each request, failed ones too. */
+  spend(usage: Usage | undefined, cost: number | undefined): void;
+  /** Before the step throws, if there was any text. */
+  cut(text: string): void;
+}
+
+/** A model's whole reply. */
+export type StepResult = Omit<ChatResponse, "message"> & {
+  /** As it may be stored. */
+  message: Reply;
+  /** The model that gave it. */
+  modelId: string;
+};
+
+/** Gets the step's reply from the first model that gives one. */
+export async function callModel(
+  step: Step,
+  transcript: Transcript,
+  listener: StepListener,
+): Promise<StepResult> {
+  const { scope: { run, stopper }, setup: { models } } = step;
+  for (let at = 0;;) {
+    const model = models[at];
+    checkBudget(run, model);
+    const request = await buildRequest(step, model, transcript.messages);
+    const attempt = { shown: false, text: "" };
+    try {
+      return await send(step, model, request, listener, attempt);
+    } catch (error) {
+      const code = CogitatorError.isCogitatorError(error) ? error.code : "";
+      if (!attempt.shown && !stopper.reason && code.startsWith("LLM_")) {
+        if (lighten(step, transcript, code)) continue;
+        if (code !== "LLM_CONTENT_FILTERED" && ++at < models.length) {
+          const fields = { runId: run.id, model: model.id, error };
+          run.settings.logger.warn("Falling back to the next model", fields);
+          continue;
+        }
+        if (code === "LLM_BAD_REQUEST") blameAttachments(step, transcript);
+      }
+      if (attempt.text) listener.cut(attempt.text);
+      throw error;
+    }
+  }
+}
+
+/** Leaves out what may have caused a refusal, so that an old turn cannot block a thread for good. */
+function lighten(step: Step, transcript: Transcript, code: string): boolean {
+  if (code === "LLM_CONTEXT_LENGTH_EXCEEDED") return transcript.shrink();
+  if (code !== "LLM_BAD_REQUEST") return false;
+  const { size } = step.plain;
+  for (const message of transcript.messages.slice(0, transcript.start - 1)) {
+    const refused = step.scope.journal.at("refused").get(message.id);
+    if (hasAttachments(message) && !refused) step.plain.add(message.id);
+  }
+  return step.plain.size > size;
+}
+
+/** Keeps attachments that a provider has just refused out of later turns. */
+function blameAttachments({ scope }: Step, { messages }: Transcript): void {
+  const input = messages.at(-1);
+  if (input && hasAttachments(input)) {
+    scope.journal.at("refused").set(input.id, true);
+  }
+}
+
+async function send(
+  { scope, setup }: Step,
+  model: ModelEndpoint,
+  request: ChatOptions,
+  listener: StepListener,
+  attempt: { shown: boolean; text: string },
+): Promise<StepResult> {
+  const { run, stopper } = scope;
+  const { meter, id: runId, userId } = run;
+  const begin = (): UsageRecord | undefined =>
+    meter?.begin({ runId, userId, scope: run.scope, model: model.id });
+  const end = (outcome: UsageRecord["outcome"], usage?: Usage): void => {
+    const cost = usage && model.price && costOf(usage, model.price);
+    run.spend(usage, cost);
+    listener.spend(usage, cost);
+    meter?.end(record!, outcome, usage);
+  };
+
+  stopper.check();
+  let record = begin();
+  await run.flush();
+  let relay = relayFor(scope, setup.agent);
+  const call = startCall(request, {
+    chunk: (chunk) => relay.chunk(chunk),
+    flush: () => relay.flush(),
+    shown: () => relay.shown,
+    retry(failed) {
+      end("failed", failed.partial?.usage);
+      relay.cut(undefined);
+      relay = relayFor(scope, setup.agent);
+      record = begin();
+      // A failed write stops the run by itself.
+      if (meter) run.flush().catch(() => {});
+    },
+  });
+  const off = stopper.onStop(call.abort);
+  let response: ChatResponse | undefined;
+  try {
+    response = await call.done;
+    const aborted = response.finishReason === "abort" && stopper.reason;
+    end(aborted ? "aborted" : "completed", response.usage);
+    if (aborted) throw aborted;
+    if (response.finishReason === "abort") {
+      throw failure("LLM_STREAM_TRUNCATED", "The backend aborted its reply.");
+    }
+    const message = await relay.finish(response.message);
+    return { ...response, message, modelId: model.id };
+  } catch (error) {
+    const { partial } = Object(error) as Partial<CogitatorError>;
+    if (!response) end("failed", partial?.usage);
+    attempt.shown = relay.shown;
+    attempt.text = relay.cut((response ?? partial)?.message);
+    throw error;
+  } finally {
+    off();
+  }
+}
+
+function costOf(usage: Usage, price: ModelPrice): number {
+  const { cachedInputTokens: read = 0, cacheWriteTokens: written = 0 } = usage;
+  return ((usage.inputTokens - read - written) * price.input +
+    read * (price.cachedInput ?? price.input) +
+    written * (price.cacheWrite ?? price.input) +
+    usage.outputTokens * price.output) / 1e6;
+}
+
+function checkBudget({ spent, settings }: Run, model: ModelEndpoint): void {
+  const { maxTokensPerRun, maxCostPerRun } = settings.limits;
+  if (spent.usage.totalTokens >= maxTokensPerRun) {
+    throw failure(
+      "RUN_TOKEN_LIMIT_EXCEEDED",
+      `The run has used its ${maxTokensPerRun} tokens.`,
+    );
+  }
+  if (maxCostPerRun !== Infinity && !model.price) {
+    throw failure(
+      "CONFIGURATION_ERROR",
+      `maxCostPerRun cannot hold: add "${model.id}" to prices.`,
+    );
+  }
+  if ((spent.cost ?? 0) >= maxCostPerRun) {
+    throw failure("BUDGET_EXCEEDED", "The run has spent its budget.");
+  }
+}

@@ -1,0 +1,144 @@
+/**
+ * A turn: the calls of one model reply. It is open from that reply until
+ * exactly one result for each call is in the transcript.
+ * @module
+ */
+
+import type { ToolResult } from "../protocol/message.ts";
+import type { RunTarget } from "../runs/waits.ts";
+import {
+  type CallState,
+  fingerprint,
+  type Ledger,
+  loadCall,
+  outcomeUnknown,
+  repeatsOf,
+  saveCall,
+  waitsOf,
+  workOf,
+} from "./call_state.ts";
+import type { Transcript } from "./messages.ts";
+
+/** What the model reads for a call that waits for an approver. */
+export const PENDING =
+  "Pending: this call waits for someone else's approval and has not run. " +
+  "Do not call it again; you will get its result once it is decided.";
+
+/** Why a turn is being closed before its calls are done. */
+export interface Abandonment {
+  /** Completes "Declined: …" and "Not started: …". */
+  why: string;
+  /** The run that made the calls, for those that outlast the turn. */
+  origin: Deferral;
+}
+
+/** Which runs may take up a deferred call. */
+export interface Deferral {
+  /** What made it. */
+  target: RunTarget;
+  /** With which scope. */
+  scope: unknown;
+}
+
+/** Opens a turn. Append its assistant message with no `await` between. */
+export function openTurn(ledger: Ledger, states: CallState[]): void {
+  for (const state of states) saveCall(ledger, state);
+  ledger.journal.set("turn", states.map(({ id }) => id));
+}
+
+/** The calls of the open turn, if there is one. */
+export function loadTurn(ledger: Ledger): CallState[] | undefined {
+  return ledger.journal.get<string[]>("turn")?.map((id) =>
+    loadCall(ledger, id)!
+  );
+}
+
+/** A done call's result. */
+export function resultOf({ call, outcome }: CallState): ToolResult {
+  return { toolCallId: call.id, toolName: call.name, ...outcome };
+}
+
+/** Writes the open turn's results to the transcript, and clears its records. */
+export async function closeTurn(
+  ledger: Ledger,
+  transcript: Pick<Transcript, "append">,
+  abandonment?: Abandonment,
+): Promise<void> {
+  const states = loadTurn(ledger);
+  if (!states) return;
+  // Digests take a moment, and what follows must reach the store as one change.
+  const prints = new Map<CallState, string>();
+  for (const state of states) {
+    if (state.status !== "done" || state.unknown || state.repeats) {
+      prints.set(state, await fingerprint(state.call));
+    }
+  }
+  const shown = states.map((state): CallState => {
+    if (abandonment && outlastsTurn(ledger, state)) {
+      defer(ledger, state, abandonment.origin);
+      return { ...state, outcome: { result: PENDING } };
+    }
+    if (state.status !== "done") abandon(ledger, state, abandonment!.why);
+    forget(ledger, state, prints.get(state));
+    return state;
+  });
+  ledger.journal.delete("turn");
+  for (const state of shown) {
+    const { ran, idempotencyKey, effect, verdict } = state;
+    transcript.append({
+      role: "tool",
+      content: "",
+      toolResults: [resultOf(state)],
+      call: { idempotencyKey: ran && idempotencyKey, effect, verdict },
+    });
+  }
+}
+
+/** Whether a call waits for an approver, or has one's decision and has not begun. */
+function outlastsTurn(ledger: Ledger, state: CallState): boolean {
+  if (state.status === "done" || state.status === "started") return false;
+  return (state.status === "cleared" && !!state.needsApprover) ||
+    waitsOf(ledger, state).some((wait) => wait.approval?.needsApprover);
+}
+
+function defer(ledger: Ledger, state: CallState, origin: Deferral): void {
+  const { waits } = ledger.run;
+  for (const wait of waitsOf(ledger, state)) {
+    if (wait.approval?.needsApprover) waits.save({ ...wait, deferred: true });
+    else waits.remove(wait);
+  }
+  // A run that stopped as it paused has not shown the wait to anyone yet.
+  waits.publish();
+  ledger.journal.at("deferred").set(state.id, origin);
+}
+
+function abandon(ledger: Ledger, state: CallState, why: string): void {
+  const work = workOf(ledger, state);
+  const didSomething = state.status === "started" ||
+    (state.status === "asked" &&
+      !(work.at("once").isEmpty() && work.at("within").isEmpty()));
+  if (didSomething) state.unknown = true;
+  state.outcome ??= {
+    error: didSomething
+      ? outcomeUnknown(`did not finish: ${why}`)
+      : state.status === "asked"
+      ? `Not finished: its question was not answered; ${why}.`
+      : state.status === "new" && state.shown
+      ? `Declined: ${why}.`
+      : `Not started: ${why}.`,
+  };
+}
+
+/** Drops a call's record, keeping only what guards against repeating it. */
+function forget(ledger: Ledger, state: CallState, print?: string): void {
+  const work = workOf(ledger, state);
+  for (const wait of waitsOf(ledger, state)) ledger.run.waits.remove(wait);
+  ledger.journal.at("call").delete(state.id);
+  if (state.unknown || (state.repeats && state.outcome!.error !== undefined)) {
+    repeatsOf(ledger).set(print!, state.idempotencyKey);
+    work.at("answer").clear();
+  } else {
+    if (state.repeats) repeatsOf(ledger).delete(print!);
+    work.clear();
+  }
+}

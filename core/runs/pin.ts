@@ -1,0 +1,24 @@
+/**
+ * Keeps retention and eviction away from records that someone still needs.
+ * @module
+ */
+
+import type { Hold } from "./hold.ts";
+import { Waits } from "./waits.ts";
+
+/**
+ * Pins a record that waits for an answer or holds undelivered usage, and
+ * unpins any other. Its summary shows which, as `waiting` and `pinned`.
+ */
+export function pinIfUnsettled(hold: Hold): boolean {
+  const waiting = new Waits(hold.journal).open().some((wait) => wait.pauseId);
+  const pinned = waiting || !hold.journal.at("usage").isEmpty();
+  if (pinned || hold.summary.pinned) {
+    hold.describe({
+      pinned: pinned || undefined,
+      waiting: waiting || undefined,
+    });
+    hold.pin(pinned);
+  }
+  return pinned;
+}

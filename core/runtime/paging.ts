@@ -1,0 +1,50 @@
+/**
+ * Page sizes and cursors.
+ * @module
+ */
+
+import { digest } from "../protocol/digest.ts";
+import { failure } from "../protocol/error.ts";
+
+/** Which page of a listing to give. */
+export interface PageOptions {
+  /** How many items, from 1 to 1000. */
+  limit?: number;
+  /** The `nextCursor` of the previous page. */
+  cursor?: string;
+}
+
+/** Refuses a page size outside 1 to 1000. */
+export function checkLimit(limit: number | undefined): void {
+  if (limit === undefined) return;
+  if (Number.isInteger(limit) && limit >= 1 && limit <= 1000) return;
+  throw failure("INVALID_INPUT", "limit must be an integer from 1 to 1000.");
+}
+
+/**
+ * Makes a cursor that only `listing` takes back. The check finds mistakes; it
+ * is no secret, and none is needed, since a cursor grants nothing.
+ */
+export async function toCursor(
+  listing: unknown,
+  position: unknown,
+): Promise<string> {
+  const text = btoa(encodeURIComponent(JSON.stringify(position)))
+    .replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return (await digest([listing, text])).slice(0, 12) + text;
+}
+
+/** Reads the position in a cursor that {@link toCursor} made for this listing. */
+export async function fromCursor<T>(
+  listing: unknown,
+  cursor: string | undefined,
+): Promise<T | undefined> {
+  if (cursor === undefined) return undefined;
+  const text = String(cursor).slice(12);
+  if (cursor !== (await digest([listing, text])).slice(0, 12) + text) {
+    throw failure("INVALID_INPUT", "cursor is not one that this listing gave.");
+  }
+  return JSON.parse(
+    decodeURIComponent(atob(text.replaceAll("-", "+").replaceAll("_", "/"))),
+  );
+}
