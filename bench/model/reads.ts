@@ -1,0 +1,26 @@
+/**
+ * A reply as the reads of a network stream, with no network.
+ * @module
+ */
+
+/** Cuts events into reads of `size` bytes, or an event a read. */
+export function toReads(events: string[], size?: number): Uint8Array[] {
+  const encoder = new TextEncoder();
+  if (!size) return events.map((event) => encoder.encode(event));
+  const bytes = encoder.encode(events.join(""));
+  return Array.from(
+    { length: Math.ceil(bytes.length / size) },
+    (_, i) => bytes.slice(i * size, (i + 1) * size),
+  );
+}
+
+/** A stream that gives one of `reads` each time that it is asked. */
+export function streamOf(reads: Uint8Array[]): ReadableStream<Uint8Array> {
+  let next = 0;
+  return new ReadableStream({
+    pull(controller) {
+      if (next < reads.length) controller.enqueue(reads[next++]);
+      else controller.close();
+    },
+  }, { highWaterMark: 0 });
+}

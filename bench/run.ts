@@ -1,0 +1,66 @@
+/**
+ * What `deno task bench` runs: it installs the peers, puts our built package
+ * beside them, and hands over to Node.
+ * @module
+ */
+
+import { spawnSync } from "node:child_process";
+import { cpSync, rmSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import process from "node:process";
+
+const BENCH = import.meta.dirname!;
+const ROOT = dirname(BENCH);
+
+/** The path of the first Node, among the candidates, that is new enough. */
+function findNode(): string {
+  const { BENCH_NODE, PATH = "" } = process.env;
+  const candidates = BENCH_NODE
+    ? [BENCH_NODE]
+    : PATH.split(delimiter).map((folder) => join(folder, "node"));
+  const probe = "parseInt(process.versions.node) >= 24 ? process.execPath : ''";
+  for (const candidate of candidates) {
+    const { stdout } = spawnSync(candidate, ["-p", probe], {
+      encoding: "utf8",
+    });
+    if (stdout?.trim()) return stdout.trim();
+  }
+  console.error(
+    `The benchmark needs Node 24 or later, and ${
+      BENCH_NODE ? `"${BENCH_NODE}" is not that` : "none is on PATH"
+    }. Set BENCH_NODE to the path of its executable.`,
+  );
+  process.exit(2);
+}
+
+const node = findNode();
+const PATH = dirname(node) + delimiter + process.env.PATH;
+
+function run(cwd: string, command: string, ...args: string[]): void {
+  const env = { ...process.env, PATH };
+  const { status, error } = spawnSync(command, args, {
+    cwd,
+    env,
+    stdio: "inherit",
+  });
+  if (error) throw error;
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+run(
+  BENCH,
+  "npm",
+  ...["install", "--ignore-scripts", "--no-audit", "--no-fund"],
+  "--loglevel=error",
+);
+run(ROOT, node, "scripts/build.mjs");
+
+// A copy, so that a build during the run changes nothing. Those of its
+// dependencies that the peers lack are found in the root's node_modules.
+const installed = join(BENCH, "node_modules/@cognikit/core");
+rmSync(installed, { recursive: true, force: true });
+for (const path of ["dist", "package.json"]) {
+  cpSync(join(ROOT, path), join(installed, path), { recursive: true });
+}
+
+run(BENCH, node, "main.ts", ...process.argv.slice(2));
