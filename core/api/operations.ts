@@ -5,15 +5,23 @@
  */
 
 import { agentOperations } from "./agent_operations.ts";
+import { listApprovals } from "./approval_operation.ts";
+import { chat } from "./chat_operation.ts";
 import type { RouteContext } from "./context.ts";
+import { healthOperations } from "./health_operations.ts";
 import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
 import { threadOperations } from "./thread_operations.ts";
+import { listTools } from "./tool_operation.ts";
 
 /** Every operation. */
 export const operations: readonly Operation[] = [
   ...agentOperations,
+  chat,
+  listApprovals,
   ...threadOperations,
+  listTools,
+  ...healthOperations,
   ...docsOperations(operationsOf),
 ];
 

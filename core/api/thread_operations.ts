@@ -12,7 +12,6 @@ import type { Call, Operation } from "./operation.ts";
 import { checkRole, touchable } from "./policy.ts";
 import {
   BOOLEAN,
-  CONTENT,
   listOf,
   NUMBER,
   OBJECT,
@@ -41,14 +40,23 @@ const TIMES = { createdAt: NUMBER, updatedAt: NUMBER };
 const MESSAGE = object({
   id: STRING,
   role: oneOf("system", "user", "assistant", "tool"),
-  content: CONTENT,
+  content: { anyOf: [STRING, listOf(object({ type: STRING }))] },
   createdAt: NUMBER,
+  tokenCount: NUMBER,
 }, {
   name: STRING,
   toolCallId: STRING,
   toolCalls: listOf(TOOL_CALL),
   metadata: OBJECT,
+  reasoning: STRING,
+  error: STRING,
+  decision: OBJECT,
 });
+
+const SUMMARY = object(
+  { id: STRING, status: oneOf("idle", "running", "paused"), ...TIMES },
+  { title: STRING, agent: STRING },
+);
 
 async function needMemory({ api }: Call): Promise<void> {
   if (await api.runtime.getMemory()) return;
@@ -79,7 +87,7 @@ const listThreads: Operation<PageQuery> = {
     return { ...page, threads };
   },
   answer: object(
-    { threads: listOf(object({ id: STRING, ...TIMES })) },
+    { threads: listOf(SUMMARY) },
     { nextCursor: STRING },
   ),
 };
@@ -97,7 +105,7 @@ const getThread: Operation<PageQuery> = {
     api.runtime.threads.get(params.id, { userId, limit, cursor }),
   answer: object(
     { id: STRING, messages: listOf(MESSAGE), ...TIMES },
-    { nextCursor: STRING, running: BOOLEAN, ...PAUSE_FIELDS },
+    { nextCursor: STRING, agent: STRING, running: BOOLEAN, ...PAUSE_FIELDS },
   ),
 };
 

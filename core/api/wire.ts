@@ -7,7 +7,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { ToolCall } from "../protocol/message.ts";
 import type { Answers, MultitaskStrategy, Outcome } from "../protocol/run.ts";
 import type { Usage } from "../protocol/usage.ts";
-import type { InputPart } from "../agents/input.ts";
+import type { InputPart } from "../agents/messages.ts";
 
 /** The body of `POST /agents/:name/run` and `/stream`. */
 export interface AgentRunRequest {

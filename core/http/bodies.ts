@@ -1,0 +1,89 @@
+/**
+ * A request's and a response's body, as web streams.
+ * @module
+ */
+
+import type { Channel } from "../api/event_stream.ts";
+
+/** Bytes that may wait for a reader before the run waits too. */
+const HIGH_WATER_MARK = 16_384;
+
+const encoder = /* @__PURE__ */ new TextEncoder();
+
+/** Reads a request's body, or gives `undefined` as soon as it passes `limit` bytes. */
+export async function readBytes(
+  request: Request,
+  limit: number,
+): Promise<Uint8Array | undefined> {
+  const reader = request.body?.getReader();
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for (let chunk; (chunk = (await reader?.read())?.value);) {
+    // Cancelling would make some hosts drop the connection before the answer is sent.
+    if ((size += chunk.length) > limit) return void reader!.releaseLock();
+    chunks.push(chunk);
+  }
+  const bytes = new Uint8Array(size);
+  let at = 0;
+  for (const chunk of chunks) {
+    bytes.set(chunk, at);
+    at += chunk.length;
+  }
+  return bytes;
+}
+
+/** A response's body. Its reader's leaving aborts `connection`, and the reverse. */
+export class ResponseChannel implements Channel {
+  /** For the `Response`. */
+  readonly body: ReadableStream<Uint8Array>;
+
+  readonly #connection: AbortController;
+  #controller: ReadableStreamDefaultController<Uint8Array> | undefined;
+  #drained: Promise<void> | undefined;
+  #wake: (() => void) | undefined;
+
+  /** Opens the body. */
+  constructor(connection: AbortController) {
+    this.#connection = connection;
+    this.body = new ReadableStream<Uint8Array>({
+      start: (controller) => void (this.#controller = controller),
+      pull: () => this.#release(),
+      cancel: () => {
+        this.#controller = undefined;
+        this.destroy();
+      },
+    }, { highWaterMark: HIGH_WATER_MARK, size: (chunk) => chunk.length });
+  }
+
+  /** Queues text. A promise means that the queue is full. */
+  write(text: string): void | Promise<void> {
+    const controller = this.#controller;
+    if (!controller) return;
+    controller.enqueue(encoder.encode(text));
+    if (controller.desiredSize! > 0) return;
+    return this.#drained ??= new Promise((wake) => this.#wake = wake);
+  }
+
+  /** Queues the last text. */
+  end(text: string): void {
+    if (text) this.#controller?.enqueue(encoder.encode(text));
+    this.#controller?.close();
+    this.#controller = undefined;
+    this.#release();
+  }
+
+  /** Drops what is queued, and aborts the call. */
+  destroy(): void {
+    this.#controller?.error(
+      new Error("The stream's reader fell too far behind."),
+    );
+    this.#controller = undefined;
+    this.#release();
+    this.#connection.abort();
+  }
+
+  #release(): void {
+    this.#wake?.();
+    this.#wake = this.#drained = undefined;
+  }
+}

@@ -1,0 +1,35 @@
+/**
+ * The API as a fetch handler, and the typed client for it.
+ * @module
+ */
+
+export { createHandler, type Handler, type HandlerOptions } from "./handler.ts";
+export type {
+  ChatRouteMessage,
+  ChatRouteRequest,
+  ChatRouteResponse,
+} from "../api/chat_operation.ts";
+export type {
+  AnonymousPolicy,
+  ApiOptions,
+  ApiSettings,
+  AuthorizeThread,
+  RunLimits,
+  ThreadMessageRole,
+} from "../api/context.ts";
+export type { ErrorResponse } from "../api/errors.ts";
+export type { FinishDetails, StreamEvent } from "../api/events.ts";
+export type {
+  HealthResponse,
+  ReadyResponse,
+} from "../api/health_operations.ts";
+export type { SwaggerConfig } from "../api/openapi.ts";
+export type { AddMessageRequest } from "../api/thread_operations.ts";
+export {
+  type AgentResumeRequest,
+  type AgentRunRequest,
+  type AgentRunResponse,
+  type DecisionResponse,
+  toAgentRunResponse,
+} from "../api/wire.ts";
+export type { AuthContext } from "../protocol/run.ts";
