@@ -4,6 +4,7 @@ import process from "node:process";
 import { promisify } from "node:util";
 import { runChat } from "../mod.ts";
 import { nodeTransport } from "../server/transport/node_transport.ts";
+import { evalArgs } from "./support/eval_args.ts";
 import { delta, DONE, holds, says, wireServer } from "./support/wire_server.ts";
 
 const call = ({ api }, more) =>
@@ -73,24 +74,27 @@ Deno.test("a fetch option wins over the transport", async () => {
 /** Runs a call in a process of its own, which must end by itself. Gives the reply's text. */
 async function inChild(api, { env = {}, before = "" } = {}) {
   const from = (path) => JSON.stringify(new URL(path, import.meta.url).href);
-  const { stdout } = await promisify(execFile)(Deno.execPath(), [
-    "eval",
-    `import { runChat } from ${from("../core/chat/run_chat.ts")};
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    evalArgs(
+      `import { runChat } from ${from("../core/chat/run_chat.ts")};
      import { nodeTransport } from ${
-      from("../server/transport/node_transport.ts")
-    };
+        from("../server/transport/node_transport.ts")
+      };
      ${before}
      const { done } = runChat({ api: "${api}", model: "m", transport: nodeTransport(),
        messages: [{ role: "user", content: "Hi" }] });
      console.log((await done).message.content);`,
-  ], {
-    env: {
-      ...Object.fromEntries(
-        Object.entries(process.env).filter(([name]) => !/proxy/i.test(name)),
-      ),
-      ...env,
+    ),
+    {
+      env: {
+        ...Object.fromEntries(
+          Object.entries(process.env).filter(([name]) => !/proxy/i.test(name)),
+        ),
+        ...env,
+      },
     },
-  });
+  );
   return stdout.trim();
 }
 
@@ -103,7 +107,7 @@ Deno.test("nodeTransport() lets the process end, with a socket idle or held open
 Deno.test("nodeTransport() honours HTTP_PROXY and NO_PROXY", async () => {
   await using proxy = await wireServer(says("proxied"));
   await using server = await wireServer(says("direct"));
-  const env = { HTTP_PROXY: proxy.origin };
+  const env = { HTTP_PROXY: proxy.origin, NODE_USE_ENV_PROXY: "1" };
   assert.equal(await inChild(server.api, { env }), "proxied");
   assert.equal(
     await inChild(server.api, { env: { ...env, NO_PROXY: "127.0.0.1" } }),
@@ -114,8 +118,14 @@ Deno.test("nodeTransport() honours HTTP_PROXY and NO_PROXY", async () => {
 
 Deno.test("nodeTransport() hands over to fetch under a global dispatcher", async () => {
   await using server = await wireServer(says("ok"));
-  const before =
-    `globalThis[Symbol.for("undici.globalDispatcher.1")] = new (class ProxyAgent {})();`;
+  const before = `await fetch("data:,");
+    for (const version of [1, 2]) {
+      const slot = Symbol.for("undici.globalDispatcher." + version);
+      const inner = globalThis[slot];
+      globalThis[slot] = new (class ProxyAgent {
+        dispatch = (...args) => inner.dispatch(...args);
+      })();
+    }`;
   assert.equal(await inChild(server.api, { before }), "ok");
-  assert.match(server.requests[0].headers["user-agent"], /^Deno/);
+  assert.match(server.requests[0].headers["user-agent"], /^(Deno|node)/);
 });

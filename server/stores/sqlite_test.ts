@@ -1,11 +1,20 @@
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import { tmpdir } from "node:os";
+import process from "node:process";
 import { pathToFileURL } from "node:url";
+import { evalArgs } from "../../tests/support/eval_args.ts";
 import { CREATE, leaseOn, testStore } from "../../tests/support/store_suite.ts";
 import { sqliteStore } from "./sqlite.ts";
 import { Connection } from "./sqlite/driver.ts";
 
-const folder = Deno.makeTempDirSync();
-addEventListener("unload", () => Deno.removeSync(folder, { recursive: true }));
+const folder = fs.mkdtempSync(`${tmpdir()}/cognikit-sqlite-`);
+const cleanUp = () => fs.rmSync(folder, { recursive: true, force: true });
+// `deno test` sends only "unload", and Node only "exit".
+globalThis.addEventListener?.("unload", cleanUp);
+process.on("exit", cleanUp);
 const newPath = () => `${folder}/${crypto.randomUUID()}/data/store.db`;
 const lease = leaseOn("a");
 
@@ -19,8 +28,8 @@ function inProcess(path, code) {
     JSON.stringify(path)
   }, timeout: 60_000 });
     ${code}`;
-  const options = { args: ["eval", script], stdin: "piped", stdout: "piped" };
-  return new Deno.Command(Deno.execPath(), options).spawn();
+  const stdio = ["pipe", "pipe", "inherit"];
+  return spawn(process.execPath, evalArgs(script), { stdio });
 }
 
 Deno.test("sqliteStore lets processes race to set up a file and then take turns", async () => {
@@ -29,7 +38,7 @@ Deno.test("sqliteStore lets processes race to set up a file and then take turns"
     inProcess(
       path,
       `console.log("loaded");
-      await new Response(Deno.stdin.readable).text();
+      await Array.fromAsync(process.stdin);
       for (let done = 0; done < 25;) {
         const lease = { kind: "thread", id: "a", token: crypto.randomUUID(), ttl: 1e6 };
         const { head } = await store.acquire(lease, { owner: null, create: true });
@@ -40,9 +49,10 @@ Deno.test("sqliteStore lets processes race to set up a file and then take turns"
       }`,
     )
   );
-  await Promise.all(children.map((child) => child.stdout.getReader().read()));
-  await Promise.all(children.map((child) => child.stdin.close()));
-  for (const child of children) assert.equal((await child.status).code, 0);
+  await Promise.all(children.map((child) => once(child.stdout, "data")));
+  const endings = children.map((child) => once(child, "close"));
+  for (const child of children) child.stdin.end();
+  for (const [code] of await Promise.all(endings)) assert.equal(code, 0);
 
   const store = sqliteStore({ path });
   assert.equal((await store.read(lease, { log: {} })).log.length, 100);
@@ -56,9 +66,9 @@ Deno.test("sqliteStore keeps an acknowledged commit when its process is killed",
     `const lease = ${JSON.stringify(lease)};
     await store.acquire(lease, { owner: null, create: true });
     await store.commit(lease, { summary: "1" });
-    Deno.kill(Deno.pid, "SIGKILL");`,
+    process.kill(process.pid, "SIGKILL");`,
   );
-  assert.equal((await child.output()).signal, "SIGKILL");
+  assert.deepEqual(await once(child, "close"), [null, "SIGKILL"]);
   const store = sqliteStore({ path });
   assert.equal((await store.read(lease)).head.summary, "1");
   await store.close();
@@ -112,7 +122,7 @@ Deno.test("closing a sqliteStore finishes its writes and leaves one complete fil
   await Promise.all([store.commit(lease, { summary: "1" }), store.close()]);
   await assert.rejects(store.ping(), /closed/);
 
-  Deno.copyFileSync(path, `${path} copy`);
+  fs.copyFileSync(path, `${path} copy`);
   const copy = sqliteStore({ path: pathToFileURL(`${path} copy`) });
   assert.equal((await copy.read(lease)).head.summary, "1");
   await copy.close();
@@ -135,11 +145,11 @@ Deno.test("sqliteStore refuses a file that a newer release has migrated", async 
 Deno.test("sqliteStore leaves a file that is no database alone, and tries again later", async () => {
   const path = `${folder}/notes.txt`;
   const text = "These are somebody's notes.\n".repeat(50);
-  Deno.writeTextFileSync(path, text);
+  fs.writeFileSync(path, text);
   const store = sqliteStore({ path });
   await assert.rejects(store.ping(), /notes\.txt: file is not a database/);
-  assert.equal(Deno.readTextFileSync(path), text);
-  Deno.removeSync(path);
+  assert.equal(fs.readFileSync(path, "utf8"), text);
+  fs.rmSync(path);
   await store.ping();
   await store.close();
 });

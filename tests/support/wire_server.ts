@@ -52,6 +52,11 @@ export async function wireServer(...answers: Answer[]): Promise<WireServer> {
     answer?.(response, seen);
     server.emit("answered");
   });
+  // As a proxy it answers for every host, also to Node's `fetch`, which tunnels.
+  server.on("connect", (_, socket) => {
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    server.emit("connection", socket);
+  });
   // Only the client may close a connection, or tests of that would prove nothing.
   server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
