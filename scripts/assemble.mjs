@@ -7,10 +7,12 @@
 import fs from "node:fs";
 import { basename, isAbsolute, join } from "node:path";
 import { rollup } from "rollup";
+import { inlineAssets } from "./inline_assets.mjs";
 import { commands, entries, writeJson } from "./manifests.mjs";
 
 /** Completes the folder `dist`. */
 export async function assemble(dist) {
+  await inlineAssets(dist);
   await bundleForNode(dist);
   shareTypes(join(dist, "types"));
 }

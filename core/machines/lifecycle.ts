@@ -23,7 +23,10 @@ export type LifecycleEvent =
   | { type: "ABORT" }
   | { type: "RESET" };
 
-/** A machine over {@link LifecycleState}, with no actors, guards or input to provide. */
+/**
+ * A machine over {@link LifecycleState}, with no actors, guards or input to provide.
+ * @ignore `deno doc` takes xstate's types for private ones.
+ */
 export type LifecycleMachine<
   Context extends MachineContext,
   Event extends EventObject,
