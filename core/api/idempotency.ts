@@ -49,52 +49,65 @@ export async function idempotently<Input, Answer>(
   work: (call: Call<Input>) => Answer | Promise<Answer>,
 ): Promise<Answer> {
   const key = keyOf(call);
-  if (key === undefined) return await work(call);
+  const { runner, logger } = call.api.runtime;
+  // A runtime that is closing refuses the work, and its store may be closed.
+  if (key === undefined || runner.closing) return await work(call);
   // A route and its streaming twin are one, so a cut stream can be fetched whole.
   const route = operation.path.replace(/\/(run|stream)$/, "");
   const [id, body] = await Promise.all([
-    digest([call.caller.userId, call.basePath, route, call.params, key]),
+    digest([call.caller.userId, call.basePath ?? "", route, call.params, key]),
     digest(call.input),
   ]);
   const hold = await holdRequest(call, id);
-  try {
-    const first = hold.summary as Partial<FirstTry>;
-    const named = operation.threadId?.(call);
-    let request: Call["request"];
-    if (first.requestId) {
-      if (first.erased) throw threadDeleted();
-      if (first.body !== body) throw conflict("was used with another body");
-      const ending = hold.journal.get<Ending<Answer>>("ending");
-      if (ending) return await replay(call, ending, hold.head.updatedAt);
-      request = { id: first.requestId, firstTriedAt: hold.head.createdAt };
-    } else {
-      const uuid = randomUUID();
-      request = { id: `req_${uuid}` };
-      const threadId = named ?? `thread_${uuid}`;
-      hold.describe(
-        { body, requestId: request.id, threadId } satisfies FirstTry,
-      );
-      await hold.flush();
-    }
-    try {
-      const answer = await work({ ...call, request });
-      const threadId = named ?? Object(answer).threadId;
-      hold.journal.set("ending", { answer, threadId });
-      return answer;
-    } catch (error) {
-      const refusal = refusalOf(error);
-      if (isFinal(error, refusal, call)) {
-        hold.journal.set("ending", { refusal });
-      }
-      throw error;
-    }
-  } finally {
+  const asked = { body, threadId: operation.threadId?.(call) };
+  const answered = answerOnce(hold, asked, call, work).finally(() =>
     // The work is done and journaled, so its answer is worth more than this write.
-    await hold.end().catch((error) =>
-      call.api.runtime.logger.error("A request's answer was not stored", {
-        error,
-      })
-    );
+    hold.end().catch((error) =>
+      logger.error("A request's answer was not stored", { error })
+    )
+  );
+  runner.afterwork.add(answered);
+  try {
+    return await answered;
+  } finally {
+    runner.afterwork.delete(answered);
+  }
+}
+
+async function answerOnce<Input, Answer>(
+  hold: Hold,
+  { body, threadId }: { body: string; threadId: string | undefined },
+  call: Call<Input>,
+  work: (call: Call<Input>) => Answer | Promise<Answer>,
+): Promise<Answer> {
+  const first = hold.summary as Partial<FirstTry>;
+  let request: Call["request"];
+  if (first.requestId) {
+    if (first.erased) throw threadDeleted();
+    if (first.body !== body) throw conflict("was used with another body");
+    const ending = hold.journal.get<Ending<Answer>>("ending");
+    if (ending) return await replay(call, ending, hold.head.updatedAt);
+    request = { id: first.requestId, firstTriedAt: hold.head.createdAt };
+  } else {
+    const uuid = randomUUID();
+    request = { id: `req_${uuid}` };
+    const firstTry: FirstTry = {
+      body,
+      requestId: request.id,
+      threadId: threadId ?? `thread_${uuid}`,
+    };
+    hold.describe(firstTry);
+    await hold.flush();
+  }
+  try {
+    const answer = await work({ ...call, request });
+    threadId ??= Object(answer).threadId;
+    hold.journal.set("ending", { answer, threadId });
+    return answer;
+  } catch (error) {
+    const refusal = refusalOf(error);
+    if (isFinal(error, refusal, call)) hold.journal.set("ending", { refusal });
+    throw error;
   }
 }
 

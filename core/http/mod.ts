@@ -3,6 +3,13 @@
  * @module
  */
 
+export { createClient } from "./client.ts";
+export type {
+  CallOptions,
+  ClientHeaders,
+  ClientOptions,
+} from "./client_request.ts";
+export type * from "./client_types.ts";
 export { createHandler, type Handler, type HandlerOptions } from "./handler.ts";
 export type {
   ChatRouteMessage,

@@ -41,6 +41,7 @@ export {
 export {
   createAgentRoutes,
   createHealthRoutes,
+  createSwaggerRoutes,
   createSwarmRoutes,
   createThreadRoutes,
   createToolRoutes,

@@ -118,3 +118,8 @@ export function createSwarmRoutes(): Router {
 export function createHealthRoutes(): Router {
   return routesOf("health");
 }
+
+/** `GET /openapi.json` and `GET /docs`, whether or not `enableSwagger` is set. */
+export function createSwaggerRoutes(): Router {
+  return routesOf("docs");
+}

@@ -1,0 +1,135 @@
+/**
+ * A typed client for the API, for any runtime with `fetch`.
+ * @module
+ */
+
+import { failure } from "../protocol/error.ts";
+import type { Answers } from "../protocol/run.ts";
+import {
+  type ApiRequest,
+  type CallOptions,
+  type ClientOptions,
+  readJson,
+  send,
+} from "./client_request.ts";
+import { streamEvents } from "./client_stream.ts";
+import type { Client, ClientStream, PausedThread } from "./client_types.ts";
+
+// The routes are spelt out, not read from the table of operations: importing
+// that would put the whole server in a browser's bundle.
+
+function get(path: string[], query?: object): ApiRequest {
+  return { method: "GET", path, query };
+}
+
+/** A request that starts or resumes a run. */
+function work(path: string[], body: object = {}): ApiRequest {
+  return { method: "POST", path, body, keyed: true };
+}
+
+function threadAnswers(
+  { id, threadId = id, pauseId }: PausedThread,
+  answers?: Answers,
+): object {
+  return { ...answers, threadId, pauseId: answers?.pauseId ?? pauseId };
+}
+
+/**
+ * Makes a client for a server made with `cogitatorApp` or `createHandler`.
+ *
+ * @example
+ * ```ts
+ * import assert from "node:assert/strict";
+ * import { Cogitator } from "@cognikit/core";
+ * import { createHandler } from "@cognikit/core/http";
+ *
+ * const handler = createHandler({ cogitator: new Cogitator() });
+ * const client = createClient({
+ *   baseUrl: "http://localhost",
+ *   fetch: (url, init) => handler(new Request(url, init)),
+ * });
+ * assert.deepEqual(await client.agents.list(), { agents: [] });
+ * ```
+ *
+ * @throws {CogitatorError} `CONFIGURATION_ERROR` for a `baseUrl` that `fetch` cannot use.
+ */
+export function createClient(client: ClientOptions): Client {
+  checkBaseUrl(client);
+  const ask = <T>(request: ApiRequest, options: CallOptions = {}): Promise<T> =>
+    send(client, request, options, readJson<T>);
+  const follow = (
+    request: ApiRequest,
+    options: CallOptions = {},
+  ): ClientStream => streamEvents(client, request, options);
+
+  return {
+    agents: {
+      list: (options) => ask(get(["agents"]), options),
+      run: (name, request, options) =>
+        ask(work(["agents", name, "run"], request), options),
+      stream: (name, request, options) =>
+        follow(work(["agents", name, "stream"], request), options),
+      resume: (name, paused, answers, options) =>
+        ask(
+          work(["agents", name, "resume"], threadAnswers(paused, answers)),
+          options,
+        ),
+      streamResume: (name, paused, answers, options) =>
+        follow(
+          work(
+            ["agents", name, "resume", "stream"],
+            threadAnswers(paused, answers),
+          ),
+          options,
+        ),
+      chat: (name, request, options) =>
+        ask(
+          work(["agents", name, "chat"], { ...request, stream: false }),
+          options,
+        ),
+    },
+    threads: {
+      list: (page, options) => ask(get(["threads"], page), options),
+      get: (id, page, options) => ask(get(["threads", id], page), options),
+      addMessage: (id, body, options) =>
+        ask(
+          { method: "POST", path: ["threads", id, "messages"], body },
+          options,
+        ),
+      cancel: (id, options) =>
+        ask(
+          { method: "POST", path: ["threads", id, "cancel"], body: {} },
+          options,
+        ),
+      delete: (id, options) =>
+        ask({ method: "DELETE", path: ["threads", id] }, options),
+    },
+    approvals: {
+      list: (page, options) => ask(get(["approvals"], page), options),
+      decide(approval, decision, options) {
+        const { agent, threadId, runId, pauseId, toolCallId } = approval;
+        const answers = { pauseId, decisions: { [toolCallId]: decision } };
+        return ask(
+          runId === undefined
+            ? work(["agents", agent!, "resume"], { threadId, ...answers })
+            : work(["runs", runId, "resume"], answers),
+          options,
+        );
+      },
+    },
+    tools: { list: (options) => ask(get(["tools"]), options) },
+    health: (options) => ask(get(["health"]), options),
+    ready: (options) => ask({ ...get(["ready"]), alsoAnswers: 503 }, options),
+    openapi: (options) => ask(get(["openapi.json"]), options),
+  };
+}
+
+function checkBaseUrl(client: ClientOptions): void {
+  const url = `${client?.baseUrl ?? "?"}`.trim();
+  // "localhost:3000" would parse, as a URL whose scheme is "localhost".
+  if (/^(https?:\/\/[^/@]+(\/|$)|\/|$)/i.test(url)) return;
+  throw failure(
+    "CONFIGURATION_ERROR",
+    'baseUrl must be an http(s) URL with no password in it or, in a page, a path such as "/api".',
+  );
+}

@@ -1,0 +1,137 @@
+/**
+ * The methods of the typed client.
+ * @module
+ */
+
+import type {
+  ChatRouteRequest,
+  ChatRouteResponse,
+} from "../api/chat_operation.ts";
+import type { StreamEvent } from "../api/events.ts";
+import type {
+  HealthResponse,
+  ReadyResponse,
+} from "../api/health_operations.ts";
+import type { PageQuery } from "../api/schemas.ts";
+import type { AddMessageRequest } from "../api/thread_operations.ts";
+import type {
+  AgentRunRequest,
+  AgentRunResponse,
+  DecisionResponse,
+} from "../api/wire.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import type { ToolDefinition } from "../protocol/request.ts";
+import type { Answers, Decision } from "../protocol/run.ts";
+import type { ApprovalItem, ApprovalPage } from "../runtime/approvals.ts";
+import type { ThreadSummary, ThreadView } from "../runtime/thread_view.ts";
+import type { CallOptions } from "./client_request.ts";
+
+/** An event of a stream. An `error` event is thrown instead, so the last one is always `finish`. */
+export type ClientEvent = Exclude<StreamEvent, { type: "error" }>;
+
+/** A run's events. The request is sent at the first read, and leaving the loop stops the run. */
+export type ClientStream = AsyncIterableIterator<ClientEvent>;
+
+/** Whatever showed an agent's pause: a run's answer, its `finish` event, or its thread. */
+export interface PausedThread {
+  /** The thread, as answers and events name it. */
+  threadId?: string;
+  /** The thread, as `threads.get` names it. */
+  id?: string;
+  /** Sent back, so that the answers cannot settle a later pause. */
+  pauseId?: string;
+}
+
+/** `client.agents`. */
+export interface AgentsClient {
+  /** Lists the agents. */
+  list(options?: CallOptions): Promise<
+    { agents: { name: string; description?: string; tools: string[] }[] }
+  >;
+  /** Runs an agent until it answers or pauses. */
+  run(
+    name: string,
+    request: AgentRunRequest,
+    options?: CallOptions,
+  ): Promise<AgentRunResponse>;
+  /** Runs an agent, and follows it. */
+  stream(
+    name: string,
+    request: AgentRunRequest,
+    options?: CallOptions,
+  ): ClientStream;
+  /** Answers a pause as the thread's owner, and goes on with the run. */
+  resume(
+    name: string,
+    paused: PausedThread,
+    answers?: Answers,
+    options?: CallOptions,
+  ): Promise<AgentRunResponse>;
+  /** Answers a pause, and follows the rest of the run. */
+  streamResume(
+    name: string,
+    paused: PausedThread,
+    answers?: Answers,
+    options?: CallOptions,
+  ): ClientStream;
+  /** Answers a conversation that the caller keeps. `runChat` streams the same route. */
+  chat(
+    name: string,
+    request: Omit<ChatRouteRequest, "stream">,
+    options?: CallOptions,
+  ): Promise<ChatRouteResponse>;
+}
+
+/** `client.threads`. */
+export interface ThreadsClient {
+  /** Lists the caller's threads, the latest first. */
+  list(
+    page?: PageQuery,
+    options?: CallOptions,
+  ): Promise<{ threads: ThreadSummary[]; nextCursor?: string }>;
+  /** Reads a thread's messages, or the newest `limit` of them, and what it waits for. */
+  get(id: string, page?: PageQuery, options?: CallOptions): Promise<ThreadView>;
+  /** Adds a message without running an agent. It is never retried. */
+  addMessage(
+    id: string,
+    message: AddMessageRequest,
+    options?: CallOptions,
+  ): Promise<{ success: true }>;
+  /** Stops the thread's run. It is never retried. */
+  cancel(id: string, options?: CallOptions): Promise<{ cancelled: boolean }>;
+  /** Stops the thread's run, and erases the thread. */
+  delete(id: string, options?: CallOptions): Promise<void>;
+}
+
+/** `client.approvals`, for someone who decides other users' calls. */
+export interface ApprovalsClient {
+  /** Lists the calls that the caller may decide, the oldest first. */
+  list(page?: PageQuery, options?: CallOptions): Promise<ApprovalPage>;
+  /** Decides one call from that list. The run goes on as its owner. */
+  decide(
+    approval: ApprovalItem,
+    decision: Decision,
+    options?: CallOptions,
+  ): Promise<DecisionResponse>;
+}
+
+/** What {@link createClient} gives. Every failure is a `CogitatorError` with the server's code. */
+export interface Client {
+  /** Runs agents. */
+  readonly agents: AgentsClient;
+  /** Reads and edits threads. */
+  readonly threads: ThreadsClient;
+  /** Decides other users' calls. */
+  readonly approvals: ApprovalsClient;
+  /** Lists the agents' tools. */
+  readonly tools: {
+    /** The first tool of a name stands for all of that name. */
+    list(options?: CallOptions): Promise<{ tools: ToolDefinition[] }>;
+  };
+  /** Asks whether the process is alive. */
+  health(options?: CallOptions): Promise<HealthResponse>;
+  /** Asks whether runs can be started. "Not ready" is an answer, not an error. */
+  ready(options?: CallOptions): Promise<ReadyResponse>;
+  /** Fetches the OpenAPI document of a server with `enableSwagger`. */
+  openapi(options?: CallOptions): Promise<JsonObject>;
+}
