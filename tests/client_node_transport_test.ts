@@ -107,8 +107,11 @@ Deno.test("nodeTransport() lets the process end, with a socket idle or held open
 Deno.test("nodeTransport() honours HTTP_PROXY and NO_PROXY", async () => {
   await using proxy = await wireServer(says("proxied"));
   await using server = await wireServer(says("direct"));
-  const env = { HTTP_PROXY: proxy.origin, NODE_USE_ENV_PROXY: "1" };
-  assert.equal(await inChild(server.api, { env }), "proxied");
+  const env = { HTTP_PROXY: proxy.origin };
+  assert.equal(
+    await inChild(server.api, { env: { ...env, NODE_USE_ENV_PROXY: "1" } }),
+    "proxied",
+  );
   assert.equal(
     await inChild(server.api, { env: { ...env, NO_PROXY: "127.0.0.1" } }),
     "direct",
