@@ -1,0 +1,149 @@
+/**
+ * The main job, end to end: a served agent streams an answer, pauses for an
+ * approval, has its server killed, and goes on in a new one.
+ * @module
+ */
+
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import process from "node:process";
+import { stripVTControlCharacters } from "node:util";
+import type { ModelRef } from "../../core/agents/host.ts";
+import { createClient } from "../../core/http/client.ts";
+import type { Client, ClientStream } from "../../core/http/client_types.ts";
+import { readEnv } from "../../core/runtime/env.ts";
+import { PROVIDERS } from "../../core/runtime/providers.ts";
+import { scriptedModel } from "../../core/testing/mod.ts";
+import { startDemoServer } from "./demo_server.ts";
+import { serveModel } from "./serve_model.ts";
+
+const QUESTION = "My order A-1042 arrived cracked. Can I have my money back?";
+const THREAD = "demo";
+/** Set in the server's process, to its settings. */
+const SERVER_VARIABLE = "COGNIKIT_DEMO_SERVER";
+
+const REAL_MODELS: Record<string, string> = {
+  openai: "gpt-5.5",
+  anthropic: "claude-haiku-4-5",
+  google: "gemini-flash-latest",
+};
+
+function print(text: string): void {
+  process.stdout.write(
+    stripVTControlCharacters(text).replace(/[^\P{Cc}\n]/gu, ""),
+  );
+}
+
+/** Runs the demo. It starts this same program again as its server. */
+export async function demo(): Promise<void> {
+  const settings = process.env[SERVER_VARIABLE];
+  if (settings) {
+    process.on("disconnect", () => process.exit());
+    process.send!(await startDemoServer(JSON.parse(settings)));
+    return;
+  }
+  const folder = await mkdtemp(join(tmpdir(), "cognikit-demo-"));
+  const { model, close } = await chooseModel();
+  const env = {
+    [SERVER_VARIABLE]: JSON.stringify({ path: join(folder, "demo.db"), model }),
+  };
+  try {
+    await withServer(env, (client) => {
+      print(`Customer: ${QUESTION}\n`);
+      return show(
+        client.agents.stream("support", { input: QUESTION, threadId: THREAD }),
+      );
+    });
+    print(
+      "The server is killed with SIGKILL, and another starts on the same SQLite file.\n",
+    );
+    await withServer(env, async (client) => {
+      const thread = await client.threads.get(THREAD);
+      print(`It has the thread's ${thread.messages.length} messages.\n`);
+      if (!thread.pauseId) {
+        return print("This model asked for no refund, so nothing waits.\n");
+      }
+      print("The refund is approved.\n");
+      const approval = { defaultDecision: { approved: true } };
+      await show(client.agents.streamResume("support", thread, approval));
+    });
+  } finally {
+    await close?.();
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+async function chooseModel(): Promise<
+  { model: ModelRef; close?(): Promise<void> }
+> {
+  const provider = Object.keys(REAL_MODELS).find((name) =>
+    readEnv(PROVIDERS[name].keys)
+  );
+  const real = readEnv(["COGNIKIT_MODEL"]) ??
+    (provider && `${provider}/${REAL_MODELS[provider]}`);
+  if (real) {
+    print(`Model: ${real}\n`);
+    return { model: real };
+  }
+  print(
+    "Model: scripted, speaking OpenAI Chat Completions on loopback. For a real one,\n",
+  );
+  print("set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY.\n");
+  const order = "A-1042";
+  const { baseUrl, close } = await serveModel(scriptedModel([
+    {
+      text: "Let me look that up.",
+      toolCalls: [{ name: "find_order", arguments: { order } }],
+    },
+    {
+      text: "I am sorry about the teapot. I will refund it in full.",
+      toolCalls: [{ name: "refund", arguments: { order, dollars: 39 } }],
+    },
+    { text: "Done: $39 is on its way back to you." },
+  ].map((reply) => ({ ...reply, delayMs: 30 }))));
+  return { model: { name: "scripted", provider: { baseUrl } }, close };
+}
+
+async function withServer(
+  env: Record<string, string>,
+  use: (client: Client) => Promise<void>,
+): Promise<void> {
+  const server = fork(process.argv[1], process.argv.slice(2), {
+    env: { ...process.env, ...env },
+  });
+  const exited = once(server, "exit");
+  try {
+    const [port] = await Promise.race([
+      once(server, "message"),
+      exited.then(() =>
+        Promise.reject(new Error("The demo's server did not start."))
+      ),
+    ]);
+    const baseUrl = `http://127.0.0.1:${port}`;
+    print(`\nKoa listens on ${baseUrl} (process ${server.pid}).\n`);
+    await use(createClient({ baseUrl }));
+  } finally {
+    server.kill("SIGKILL");
+    await exited;
+  }
+}
+
+async function show(stream: ClientStream): Promise<void> {
+  for await (const event of stream) {
+    if (event.type === "text-start") print("Agent: ");
+    else if (event.type === "text-delta") print(event.delta);
+    else if (event.type === "tool-call-start") {
+      print(`  calls ${event.toolName} `);
+    } else if (event.type === "tool-call-delta") print(event.argsTextDelta);
+    else if (event.type === "text-end" || event.type === "tool-call-end") {
+      print("\n");
+    } else if (event.type === "tool-result") {
+      print(`  gets ${JSON.stringify(event.result)}\n`);
+    } else if (event.type === "approval-required") {
+      print("The run pauses for an approval.\n");
+    }
+  }
+}

@@ -1,0 +1,8 @@
+/**
+ * The `cognikit` command.
+ * @module
+ */
+
+import { demo } from "./demo.ts";
+
+await demo();
