@@ -19,6 +19,7 @@ import { capped } from "../../core/api/policy.ts";
 import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { failure } from "../../core/protocol/error.ts";
 import type { AuthContext } from "../../core/protocol/run.ts";
+import { checkSwarms } from "../../core/swarms/check_config.ts";
 
 /** Finds who is connecting, from the upgrade request. A throw refuses the handshake. */
 export type WebSocketAuthFunction = (
@@ -110,6 +111,7 @@ export function checkConfig(
   }
   checkRules(settings, RULES, "setupWebSocket's route context");
   checkRunLimits(settings.limits);
+  checkSwarms(context.swarms);
   checkRules(config, CONFIG_RULES, "setupWebSocket");
 }
 

@@ -143,7 +143,7 @@ test(
   "throws the server's code, message, status and further fields",
   [json(500, { error: { message: "M", code: "X_NEW", checkpointId: "c" } })],
   ({ client }) =>
-    assert.rejects(client.workflows.run("w"), {
+    assert.rejects(run(client), {
       name: "CogitatorError",
       message: "M",
       code: "X_NEW",
