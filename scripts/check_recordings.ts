@@ -12,7 +12,10 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import type { CogitatorError } from "../core/protocol/error.ts";
 import { httpError } from "../core/providers/provider_error.ts";
-import { type ChoiceSummary, decodeBody } from "../core/providers/_testing.ts";
+import {
+  type ChoiceSummary,
+  decodeBody,
+} from "../tests/support/decode_body.ts";
 
 interface ExpectedChoice {
   text: string;

@@ -3,7 +3,9 @@ import assert from "node:assert/strict";
 import { format, inspect } from "node:util";
 import {
   authMiddleware,
+  collectStreamChunks,
   debugMiddleware,
+  decodeOpenAIChunk,
   runChat,
   streamChat,
 } from "../mod.ts";
@@ -16,7 +18,7 @@ import {
 } from "./support/wire_server.ts";
 
 const messages = [{ role: "user", content: "Hi" }];
-const KEY = "sk-live-0123456789abcdefghij";
+const KEY = "live-0123456789abcdefghij";
 const circular = {};
 circular.self = circular;
 const everything = (error) => inspect(error, { depth: null, showHidden: true });
@@ -134,6 +136,10 @@ const places = {
   "apiKey": (api) => ({ api, apiKey: KEY }),
   "middleware": (api) => ({ api, middleware: [authMiddleware(KEY)] }),
   "a custom header": (api) => ({ api, headers: { "X-Gateway": KEY } }),
+  "a header whose name sounds public": (api) => ({
+    api,
+    headers: { "x-browser-beta-token": KEY },
+  }),
   "a cookie": (api) => ({ api, headers: { cookie: `a=1; session=${KEY}` } }),
   "the query": (api) => ({ api: `${api}?key=${KEY}#top` }),
   "the userinfo": (api) => ({ api: api.replace("//", `//me:${KEY}@`) }),
@@ -182,3 +188,49 @@ for (const [place, given] of Object.entries(places)) {
     );
   });
 }
+
+Deno.test("a well-known form of key is masked by readers that were never told it", async () => {
+  const key = "sk-proj-0123456789abcdefghij";
+  const data = JSON.stringify({ error: { message: `Bad ${key}`, code: key } });
+  const relay = (body, status) => () => new Response(body, { status });
+  const errors = await Promise.all([
+    collectStreamChunks(new Response(`data: ${data}\n\n`).body),
+    collectStreamChunks(new Response(`<p>${key}</p>`).body),
+    runChat({ api: "/chat", messages, fetch: relay(data, 401) }).done,
+    runChat({ api: "/chat", messages, fetch: relay(key, 401) }).done,
+  ].map((done) => done.catch((error) => error)));
+  for (const seen of [...errors, decodeOpenAIChunk({ data })]) {
+    assert.match(everything(seen), /\[redacted\]/);
+    assert.ok(!everything(seen).includes(key.slice(0, 12)));
+  }
+});
+
+Deno.test("a caller's anthropic-beta joins the one that the body needs", async () => {
+  await using server = await wireServer(says("ok"));
+  const ours = "thinking-binding-controls-2026-08-01";
+  const reasoning = [{ text: "hm", signature: "s" }];
+  const options = {
+    api: `${server.origin}/v1/messages`,
+    model: "claude-fable-5-1",
+    dialect: { like: "api.anthropic.com" },
+    messages: [
+      ...messages,
+      { role: "assistant", content: "Yes?", reasoning },
+      ...messages,
+    ],
+  };
+  const replace = {
+    transformRequest: ({ headers }) => void (headers["anthropic-beta"] = "a"),
+  };
+  for (
+    const more of [
+      { headers: { "Anthropic-Beta": "a" } },
+      { headers: new Headers({ "anthropic-beta": `${ours}, a` }) },
+      { middleware: [replace] },
+    ]
+  ) await runChat({ ...options, ...more }).done;
+  assert.deepEqual(
+    server.requests.map(({ headers }) => headers["anthropic-beta"]),
+    Array(3).fill(`${ours},a`),
+  );
+});

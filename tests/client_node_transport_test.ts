@@ -132,3 +132,11 @@ Deno.test("nodeTransport() hands over to fetch under a global dispatcher", async
   assert.equal(await inChild(server.api, { before }), "ok");
   assert.match(server.requests[0].headers["user-agent"], /^(Deno|node)/);
 });
+
+Deno.test("nodeTransport() hands over to a global fetch that has been replaced", async () => {
+  await using server = await wireServer(says("direct"));
+  const before = `globalThis.fetch = async () =>
+    Response.json({ message: { content: "mocked" } });`;
+  assert.equal(await inChild(server.api, { before }), "mocked");
+  assert.equal(server.requests.length, 0);
+});

@@ -17,7 +17,7 @@ import {
   MAX_TIMER_DELAY,
   resolveTimeouts,
 } from "./options.ts";
-import { draftRequest, sealRequest } from "./prepare_request.ts";
+import { BETAS, draftRequest, sealRequest } from "./prepare_request.ts";
 import { addChunk, emptyDraft, toResponse } from "./reply.ts";
 import { type Receiver, send } from "./send.ts";
 
@@ -162,11 +162,12 @@ export function startCall(options: ChatOptions, sink: ChunkSink): ChatHandle {
     if (total <= MAX_TIMER_DELAY) {
       timer = setTimeout(() => end(timedOut("total", total)), total);
     }
+    const betas = request.headers[BETAS];
     for (const hooks of middleware) {
       Object.assign(request, await hooks.transformRequest?.(request));
       if (over) return;
     }
-    const sealed = sealRequest(request, options);
+    const sealed = sealRequest(request, options, betas);
     const launch = (to: Receiver): Flight => send(sealed, request, options, to);
     flight = options.dedupCache
       ? options.dedupCache.join(sealed, options, receiver, launch)
@@ -180,9 +181,8 @@ export function startCall(options: ChatOptions, sink: ChunkSink): ChatHandle {
 
 /** Catches an `async` hook, whose promise would pass for a chunk and lose the real one. */
 function checkChunk(chunk: StreamChunk): StreamChunk {
-  refuse(
-    "options.middleware",
-    !chunk.type && " must return a chunk, not a promise",
-  );
+  if (!chunk.type) {
+    refuse("options.middleware must return a chunk, not a promise");
+  }
   return chunk;
 }

@@ -184,14 +184,15 @@ const chatOptions = only(
   "messages",
 );
 
-/** Throws `INVALID_INPUT` for the option at `path`, if there is a `fault`. */
-export function refuse(path: string, fault: ReturnType<Rule>): void {
-  if (fault) throw failure("INVALID_INPUT", `${path}${fault}.`);
+/** Throws `INVALID_INPUT`. */
+export function refuse(sentence: string): never {
+  throw failure("INVALID_INPUT", `${sentence}.`);
 }
 
 /** Throws `INVALID_INPUT`, naming the first option that is wrong. */
 export function checkOptions(options: ChatOptions): void {
-  refuse("options", chatOptions(options));
+  const fault = chatOptions(options);
+  if (fault) refuse(`options${fault}`);
 }
 
 /** Gives the error for the first of `callbacks` that is set but no function. */

@@ -22,7 +22,7 @@ export interface Provider {
   model?: string;
   /** Sent in the header that the format needs, with or without `Bearer `. */
   apiKey?: string;
-  /** Extra request headers. They win over ours, whatever their letter case. */
+  /** Extra request headers. They win over ours, whatever their letter case; `anthropic-beta` joins ours. */
   headers?: Record<string, string | undefined> | Headers;
   /** The form of the request's body. By default the end of the URL's path decides. */
   format?: WireFormat;

@@ -3,7 +3,6 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
 import {
   authHeader,
   detectFormat,
@@ -14,6 +13,9 @@ import type { RequestContext } from "./middleware.ts";
 import type { ChatOptions } from "./options.ts";
 import type { TransportRequest } from "./transport.ts";
 
+/** The header that lists Anthropic's beta features. */
+export const BETAS = "anthropic-beta";
+
 /** Gives the header for a key as people paste it. `source` names the key in an error. */
 export function keyHeader(
   { format, url, dialect }: Omit<RequestContext, "headers" | "body">,
@@ -22,26 +24,29 @@ export function keyHeader(
 ): [name: string, value: string] {
   const bare = typeof key === "string" &&
     key.replace(/^\s*bearer(\s|$)/i, "").trim();
-  refuse(source, !bare && " is empty");
-  return authHeader(format, url, bare as string, dialect);
+  return authHeader(format, url, bare || refuse(`${source} is empty`), dialect);
 }
 
-/** Lower-cases names and trims values. Of two spellings of a name, the later wins. */
+/**
+ * Lower-cases names and trims values. Of two spellings of a name, the later
+ * wins, but Anthropic's betas are a list, and the body may need each of them.
+ */
 function cleanHeaders(entries: [string, unknown][]): Record<string, string> {
   const headers: Record<string, string> = {};
   for (const [name, given] of entries) {
     if (given == null) continue;
     const value = `${given}`.trim();
     // A runtime's own complaint would quote the value, and be retried.
-    refuse(
-      "options.headers",
-      !/^[\w!#-'*+.^`|~-]+$/.test(name) && " has a bad name",
-    );
-    refuse(
-      `Header ${name}`,
-      /[^\t -~\x80-\xff]/.test(value) && " has a character that HTTP forbids",
-    );
-    headers[name.toLowerCase()] = value;
+    if (!/^[\w!#-'*+.^`|~-]+$/.test(name)) {
+      refuse("options.headers has a bad name");
+    }
+    if (/[^\t -~\x80-\xff]/.test(value)) {
+      refuse(`Header ${name} has a character that HTTP forbids`);
+    }
+    const lower = name.toLowerCase();
+    headers[lower] = lower === BETAS && headers[lower]
+      ? [...new Set(`${headers[lower]},${value}`.match(/[^\s,]+/g))].join()
+      : value;
   }
   return headers;
 }
@@ -68,25 +73,24 @@ export function draftRequest(options: ChatOptions): RequestContext {
   };
 }
 
-/** Runs `step`, reporting whatever it throws as a wrong input, in our words. */
-function orRefuse<T>(message: string, step: () => T): T {
-  try {
-    return step();
-  } catch {
-    throw failure("INVALID_INPUT", message);
-  }
-}
-
-/** Checks what middleware left, and serializes it. */
+/**
+ * Checks what middleware left, and serializes it.
+ *
+ * @param betas The `anthropic-beta` header as it was before middleware.
+ */
 export function sealRequest(
   request: RequestContext,
   options: ChatOptions,
+  betas?: string,
 ): TransportRequest {
-  let { url } = request;
-  const headers = request.headers = cleanHeaders(
-    Object.entries(request.headers),
-  );
-  orRefuse("options.api must be an http(s) URL.", () => {
+  let { url, headers } = request;
+  if (options.middleware) {
+    headers = request.headers = cleanHeaders([
+      [BETAS, betas],
+      ...Object.entries(headers),
+    ]);
+  }
+  try {
     // A page resolves relative URLs, and a custom `fetch` may take anything.
     const parsed = new URL(
       url,
@@ -94,17 +98,20 @@ export function sealRequest(
     );
     // "localhost:11434/v1" parses, as a URL whose scheme is "localhost".
     if (!options.fetch && /^(?!https?:)[\w.-]+:/i.test(url)) throw new Error();
-    if (parsed.username || parsed.password) {
-      // `fetch` refuses a URL with credentials, quoting them as it does so.
+    // `fetch` refuses a URL with credentials, quoting them as it does so.
+    // React Native's URL throws when asked for them, so the text is asked first.
+    if (/^[^/]*\/\/[^/?#]*@/.test(url)) {
       headers.authorization ??= "Basic " +
         btoa(unescape(`${parsed.username}:${parsed.password}`));
       parsed.username = parsed.password = "";
       url = parsed.href;
     }
-  });
-  const body = orRefuse(
-    "The request is not JSON: it holds a cycle or a BigInt.",
-    () => JSON.stringify(request.body),
-  );
-  return { url, headers, body };
+  } catch {
+    refuse("options.api must be an http(s) URL");
+  }
+  try {
+    return { url, headers, body: JSON.stringify(request.body) };
+  } catch {
+    refuse("The request is not JSON: it holds a cycle or a BigInt");
+  }
 }

@@ -10,7 +10,8 @@ import type { TransportRequest } from "./transport.ts";
 export type Credentials = Pick<TransportRequest, "url" | "headers">;
 
 /** Names of headers and query parameters that hold no key. Any other may. */
-export const PUBLIC_NAME = /^(content-type|accept)$|version|beta|browser/;
+export const PUBLIC_NAME =
+  /^(content-type|accept)$|(version|-beta|browser-access)$/;
 
 const MASK = "[redacted]";
 // Masking anything shorter would garble ordinary words, and protect nothing.

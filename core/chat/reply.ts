@@ -34,6 +34,8 @@ export function addChunk(draft: Draft, chunk: StreamChunk): void {
     (message.toolCalls ??= []).push(chunk.toolCall);
   } else if (chunk.type === "tool-result") {
     (message.toolResults ??= []).push(chunk.toolResult);
+  } else if (chunk.type === "media") {
+    (choice.media ??= []).push(chunk.media);
   } else if (chunk.type === "finish") {
     const { type: _, index: _index, usage: _usage, reasoning, replay, ...end } =
       chunk;

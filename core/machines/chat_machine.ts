@@ -50,12 +50,14 @@ function withChunk(draft: Draft, chunk: StreamChunk): Draft {
   const index = chunk.index ?? 0;
   if (draft[index]) {
     const message = { ...draft[index].message };
-    if (chunk.type !== "text-delta") {
+    choices[index] = { ...draft[index], message };
+    if (chunk.type === "media") {
+      choices[index].media = [...draft[index].media ?? []];
+    } else if (chunk.type !== "text-delta") {
       message.reasoning &&= message.reasoning.map((block) => ({ ...block }));
       message.toolCalls &&= [...message.toolCalls];
       message.toolResults &&= [...message.toolResults];
     }
-    choices[index] = { ...draft[index], message };
   }
   addChunk(choices, chunk);
   return choices;
@@ -91,8 +93,8 @@ function update(
       };
     }
     case "DONE": {
-      const { message } = context.choices[0];
-      return message.content || message.toolCalls
+      const { message, media } = context.choices[0];
+      return message.content || message.toolCalls || media
         ? { messages: [...context.messages, message] }
         : {};
     }

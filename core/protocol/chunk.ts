@@ -7,6 +7,7 @@ import type { ErrorCode } from "./error.ts";
 import type { JsonObject } from "./json.ts";
 import type {
   InvalidToolCall,
+  MediaPart,
   ReasoningBlock,
   Replay,
   ToolCall,
@@ -61,6 +62,7 @@ export type StreamChunk =
     | { type: "tool-call-delta"; delta: ToolCallDelta }
     | { type: "tool-call"; toolCall: ToolCall }
     | { type: "tool-result"; toolResult: ToolResult }
+    | { type: "media"; media: MediaPart }
     | { type: "metadata"; metadata: JsonObject }
     | { type: "error"; error: string; code?: ErrorCode }
     | FinishChunk

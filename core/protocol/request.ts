@@ -5,7 +5,7 @@
 
 import type { FinishReason } from "./chunk.ts";
 import type { JsonObject, JsonSchema } from "./json.ts";
-import type { InvalidToolCall, Message } from "./message.ts";
+import type { InvalidToolCall, MediaPart, Message } from "./message.ts";
 import type { Usage } from "./usage.ts";
 
 /** A function that the model may ask for. */
@@ -104,6 +104,8 @@ export interface ChatChoice {
   rawFinishReason?: string;
   /** Calls that were cut short or malformed. They are not in `message`. */
   invalidToolCalls?: InvalidToolCall[];
+  /** Pictures and sound that the model made. Streamed sound comes in pieces, in order. */
+  media?: MediaPart[];
 }
 
 /** A whole reply. Its own fields describe the first choice. */

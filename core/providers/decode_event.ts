@@ -26,7 +26,7 @@ function decodeEvent(
   const chunks: StreamChunk[] = [];
   let repeats = false;
   const reply = new Reply((chunk) => {
-    if (!repeats || chunk.type === "tool-call") chunks.push(chunk);
+    if (!repeats || !chunk.type.endsWith("-delta")) chunks.push(chunk);
   });
   reply.lone = true;
   try {
@@ -35,7 +35,7 @@ function decodeEvent(
     if (!isObject(payload)) return chunks;
     if (format === "openai-chat" && formatOf(payload) === "openai-responses") {
       format = "openai-responses";
-      // These events repeat what the deltas have given. Only whole calls are news.
+      // These events repeat what the deltas have given. Only whole calls and pictures are news.
       const type = asText(payload.type);
       if (type.endsWith(".done")) return chunks;
       repeats = isObject(payload.response);

@@ -61,22 +61,20 @@ export function detectFormat(url: string): WireFormat {
   return PROVIDERS.find(([, ending]) => ending.test(path))?.[0] ?? "cognikit";
 }
 
-/** Merges objects key by key into a copy. An `undefined` in `over` removes its key. */
-function merge(base: JsonObject, over: JsonObject = {}): JsonObject {
-  return Object.fromEntries(
-    Object.entries({ ...base, ...over })
-      .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => {
-        const under = base[key];
-        if (value === under) return [key, value];
-        // A provider's own tools join the caller's.
-        if (key === "tools" && Array.isArray(under) && value) {
-          return [key, under.concat(value)];
-        }
-        const both = isObject(under) && isObject(value);
-        return [key, both ? merge(under, value) : value];
-      }),
-  );
+/** Merges objects key by key into a copy. JSON leaves out a key that `over` sets to `undefined`. */
+function merge(base: JsonObject, over?: JsonObject): JsonObject {
+  if (!over) return base;
+  const merged = { ...base, ...over };
+  for (const [key, value] of Object.entries(over)) {
+    const under = base[key];
+    // A provider's own tools join the caller's.
+    if (key === "tools" && Array.isArray(under) && value) {
+      merged.tools = under.concat(value);
+    } else if (isObject(under) && isObject(value)) {
+      merged[key] = merge(under, value);
+    }
+  }
+  return merged;
 }
 
 /**
@@ -90,7 +88,8 @@ export function encodeRequest(
   request: ChatRequest & { dialect?: Dialect },
 ): EncodedRequest {
   const { tools, toolChoice, providerOptions } = request;
-  const settled = { ...request, stream: request.stream ?? true };
+  const settled = { tools, stream: true, ...request };
+  settled.stream ??= true;
   if (format === "cognikit") {
     const body = merge(encodeCogniKit(settled), providerOptions);
     return { url, headers: {}, body };

@@ -26,7 +26,7 @@ export const DECODERS: Record<WireFormat, (reply: Reply) => PayloadDecoder> = {
 export function formatOf(payload: JsonObject): WireFormat | undefined {
   const type = asText(payload.type);
   if (
-    /^((text|reasoning)-delta|tool-(call|result)|finish$)/.test(type) ||
+    /^((text|reasoning)-delta|tool-(call|result)|(media|finish)$)/.test(type) ||
     // Ollama's own API has a `message` too, beside `done`.
     !type && isObject(payload.message) && !("done" in payload)
   ) return "cognikit";

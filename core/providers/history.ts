@@ -202,7 +202,10 @@ export function readHistory(
         replayParts(message, format),
       );
       // Providers refuse a turn that is empty or only reasoning, as an abort leaves.
-      if (!answers.length && !text.trim() && !blocks.some(isServerStep)) return;
+      if (
+        !answers.length && !text.trim() &&
+        !blocks.some((block) => isServerStep(block) || block.opaque?.inlineData)
+      ) return;
       checkAnswered();
       prompt();
       turns.push({ role, blocks, message });

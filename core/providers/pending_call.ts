@@ -11,6 +11,12 @@ import {
 } from "../protocol/json.ts";
 import { parseJson } from "./wire.ts";
 
+/** An id for a call that came with none. It is no secret, so it needs no `crypto`, which some runtimes lack. */
+export function madeUpId(): string {
+  const digits = () => Math.random().toString(36).slice(2);
+  return `ck_${digits()}${digits()}`;
+}
+
 /** Gathers a call's arguments, in time linear in their length. */
 export class PendingCall {
   /** The id that callers see. Empty until the call is announced. */
@@ -42,7 +48,9 @@ export class PendingCall {
       this.broken = true;
       return "";
     }
-    for (let at = 0; at < piece.length; at++) {
+    // Most of a long argument is the plain inside of a string.
+    const plain = this.#inString && !this.#escaped && !/["\\]/.test(piece);
+    for (let at = 0; !plain && at < piece.length; at++) {
       const char = piece[at];
       if (this.#escaped) this.#escaped = false;
       else if (char === '"') this.#inString = !this.#inString;

@@ -23,9 +23,18 @@ const CONTEXT =
   /context.(length|window|size|limit)|(prompt|input) (is )?too long|(input|prompt) (token count|length).{0,40}exceed|maximum prompt length|reduce the length|model token limit|more than max tokens/i;
 const FILTER = /content.(filter|policy|management)|moderation_blocked/i;
 
+/**
+ * Reads a provider's words, masking whatever looks like a well-known key. The
+ * reader of a relayed or self-fetched body cannot know the key that it echoes.
+ */
+function words(value: unknown): string {
+  return asText(value)
+    .replace(/\b(sk-|gsk_|xai-|AIza)[\w-]{16,}/g, "[redacted]");
+}
+
 /** Shows how a body starts, on one line. */
 export function excerpt(body: string): string {
-  return JSON.stringify(body.trim().slice(0, 200));
+  return JSON.stringify(words(body).trim().slice(0, 200));
 }
 
 /**
@@ -41,13 +50,15 @@ export function providerError(
 ): CogitatorError {
   const error = isObject(payload.error) ? payload.error : payload;
   const said = error.message ?? error.error ?? error.detail;
-  const message = (asText(said) ||
-    // FastAPI servers, Mistral among them, list what they refuse.
-    asList(asObject(said).detail ?? said).map((item) => asObject(item).msg)
-      .filter(asText).join("; ") ||
-    fallback).slice(0, 4000);
-  const type = asText(error.status) || asText(error.type);
-  const own = typeof error.code === "number" ? error.code : asText(error.code);
+  const message = words(
+    asText(said) ||
+      // FastAPI servers, Mistral among them, list what they refuse.
+      asList(asObject(said).detail ?? said).map((item) => asObject(item).msg)
+        .filter(asText).join("; ") ||
+      fallback,
+  ).slice(0, 4000);
+  const type = words(error.status) || words(error.type);
+  const own = typeof error.code === "number" ? error.code : words(error.code);
   const details: JsonObject = {};
   if (type && type !== "error") details.type = type;
   if (own) details.code = own;
@@ -71,7 +82,10 @@ export function providerError(
   let code: ErrorCode;
   if (!details.type && isOurCode(own)) {
     code = own;
-    retryable &&= !/QUOTA|CONTEXT|FILTER|BAD_REQ|TOO_LARGE/.test(own) &&
+    retryable &&=
+      !/QUOTA|BUDGET|CONTEXT|FILTER|BAD_REQ|TOO_LARGE|CONFIG|UNIMPL/.test(
+        own,
+      ) &&
       (status === undefined
         ? /UNAVAILABLE|RATE|LLM_TIMEOUT|TRUNCATED/.test(own)
         : status !== 409 || own === "THREAD_BUSY");
@@ -150,6 +164,6 @@ function milliseconds(text: string | null, unit: number): number | undefined {
 
 /** Tells our server's codes from a gateway's, by family: the full list would weigh on browsers. */
 function isOurCode(code: string | number): code is ErrorCode {
-  return /^((LLM|RUN|THREAD|TOOL|MEMORY|STREAM|WORKFLOW|SWARM|CHECKPOINT|INTERRUPT|APPROVAL|IDEMPOTENCY|OUTCOME|BUDGET)_[A-Z_]+|(VALIDATION|CONFIGURATION|INTERNAL)_ERROR|INVALID_INPUT|UNAUTHORIZED|NOT_FOUND|PAYLOAD_TOO_LARGE|UNSUPPORTED_MEDIA_TYPE|UNAVAILABLE|UNIMPLEMENTED|TOO_MANY_RUNS|CONTENT_REFUSED)$/
+  return /^((LLM|AGENT|RUN|THREAD|TOOL|MEMORY|STREAM|WORKFLOW|SWARM|CHECKPOINT|INTERRUPT|APPROVAL|IDEMPOTENCY|OUTCOME|BUDGET)_[A-Z_]+|(VALIDATION|CONFIGURATION|INTERNAL)_ERROR|INVALID_INPUT|UNAUTHORIZED|NOT_FOUND|PAYLOAD_TOO_LARGE|UNSUPPORTED_MEDIA_TYPE|UNAVAILABLE|UNIMPLEMENTED|TOO_MANY_RUNS|CONTENT_REFUSED)$/
     .test(`${code}`);
 }

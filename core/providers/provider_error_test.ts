@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { httpError } from "./provider_error.ts";
 
 const make = (status, body, headers = {}) =>
@@ -192,5 +193,32 @@ for (
 ) {
   Deno.test(`httpError() waits ${wait} ms given ${JSON.stringify(headers)} and a delay in the body`, () => {
     assert.equal(make(429, { error: quota("") }, headers).retryAfter, wait);
+  });
+}
+
+Deno.test("httpError() keeps every code that our own server can send", () => {
+  const source = readFileSync(
+    new URL("../protocol/error.ts", import.meta.url),
+    "utf8",
+  );
+  const codes = /type ErrorCode =([^;]+);/.exec(source)[1].match(/(?<=")\w+/g);
+  assert.ok(codes.length > 50);
+  assert.deepEqual(
+    codes.filter((code) =>
+      make(418, { error: { message: "No", code } }).code !== code
+    ),
+    [],
+  );
+});
+
+for (
+  const [status, code] of [
+    [429, "BUDGET_EXCEEDED"],
+    [500, "CONFIGURATION_ERROR"],
+    [501, "UNIMPLEMENTED"],
+  ]
+) {
+  Deno.test(`httpError() does not retry ${code}, which waiting does not cure`, () => {
+    assert.equal(make(status, { error: { code } }).retryable, false);
   });
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { events } from "./_testing.ts";
+import { events } from "../../tests/support/decode_body.ts";
 import { collectStreamChunks, readStreamChunks } from "./read_chunks.ts";
 
 const text = { type: "text-delta", textDelta: "Hel" };

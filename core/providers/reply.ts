@@ -8,11 +8,14 @@ import type {
   FinishReason,
   StreamChunk,
 } from "../protocol/chunk.ts";
-import { failure } from "../protocol/error.ts";
-import { generateId } from "../protocol/id.ts";
-import { isTooDeep, type JsonObject } from "../protocol/json.ts";
-import type { ReplayPart, WireFormat } from "../protocol/message.ts";
-import { PendingCall } from "./pending_call.ts";
+import {
+  isTooDeep,
+  type JsonObject,
+  MAX_JSON_DEPTH,
+} from "../protocol/json.ts";
+import type { MediaPart, ReplayPart, WireFormat } from "../protocol/message.ts";
+import { tooLarge } from "../sse/parser.ts";
+import { madeUpId, PendingCall } from "./pending_call.ts";
 import { type TokenCounts, toUsage } from "./token_counts.ts";
 import { asText } from "./wire.ts";
 
@@ -45,9 +48,7 @@ const DISCARD = /fail|malformed|unexpected|too_many|cancel/i;
 
 /** Copies provider JSON that is to outlive its payload. */
 export function copyJson<Value>(value: Value): Value {
-  if (isTooDeep(value)) {
-    throw failure("LLM_RESPONSE_TOO_LARGE", "The reply is nested too deeply.");
-  }
+  if (isTooDeep(value)) throw tooLarge(`${MAX_JSON_DEPTH} levels of nesting`);
   return JSON.parse(JSON.stringify(value));
 }
 
@@ -76,12 +77,7 @@ export class Reply {
   /** The choice that a provider's index names; the first, if it is no index. */
   choice(index?: unknown): Choice {
     const at = typeof index === "number" && index > 0 ? Math.floor(index) : 0;
-    if (at >= MAX_CHOICES) {
-      throw failure(
-        "LLM_RESPONSE_TOO_LARGE",
-        `The reply has more than ${MAX_CHOICES} choices.`,
-      );
-    }
+    if (at >= MAX_CHOICES) throw tooLarge(`${MAX_CHOICES} choices`);
     return this.choices[at] ??= new Choice(this, at);
   }
 
@@ -96,10 +92,14 @@ export class Reply {
 
 /** One alternative of a reply. */
 export class Choice {
+  /** Its place among the reply's choices. */
+  readonly index: number;
   /** The provider's word for why it ended; empty until then. */
   raw: string = "";
   /** Fields of the finish chunk that the decoder knows better than `raw` tells. */
   readonly finish: Partial<FinishChunk> = {};
+  /** The words of a spoken reply. They become its text if it ends with none. */
+  transcript: string = "";
   /** The turn so far, in order. */
   readonly parts: (ReplayPart | PendingCall)[] = [];
   /** Its calls, in order. */
@@ -107,18 +107,17 @@ export class Choice {
   /** The part that text is being added to. Clear it to start another. */
   textPart: Extract<ReplayPart, { type: "text" }> | undefined;
   #reply: Reply;
-  #index: number;
   #ids = new Set<string>();
 
   /** Use {@link Reply.choice}. */
   constructor(reply: Reply, index: number) {
     this.#reply = reply;
-    this.#index = index;
+    this.index = index;
   }
 
   /** Emits a chunk as this choice's. */
   emit(chunk: StreamChunk): void {
-    if (this.#index) chunk.index = this.#index;
+    if (this.index) chunk.index = this.index;
     this.#reply.progress++;
     this.#reply.emit(chunk);
   }
@@ -157,6 +156,16 @@ export class Choice {
     this.delta({ type: "reasoning-delta", reasoningDelta });
   }
 
+  /** Adds a picture or a file, if `source` is a URL or base64. */
+  media(type: MediaPart["type"], source: unknown, mediaType?: unknown): void {
+    if (!asText(source)) return;
+    // Base64 has no colon.
+    const field = asText(source).includes(":") ? "url" : "data";
+    const media: MediaPart = { type, [field]: source };
+    if (asText(mediaType)) media.mediaType = asText(mediaType);
+    this.emit({ type: "media", media });
+  }
+
   /** Keeps a provider's own block for the next turn. */
   keep(value: JsonObject): void {
     this.#reply.progress++;
@@ -168,10 +177,7 @@ export class Choice {
   startCall(): PendingCall {
     const call = new PendingCall();
     if (this.calls.push(call) > MAX_TOOL_CALLS) {
-      throw failure(
-        "LLM_RESPONSE_TOO_LARGE",
-        `The reply has more than ${MAX_TOOL_CALLS} tool calls.`,
-      );
+      throw tooLarge(`${MAX_TOOL_CALLS} tool calls`);
     }
     this.textPart = undefined;
     this.parts.push(call);
@@ -202,7 +208,7 @@ export class Choice {
 
   #identify(call: PendingCall): void {
     const { sentId } = call;
-    call.id ||= sentId && !this.#ids.has(sentId) ? sentId : generateId("ck");
+    call.id ||= sentId && !this.#ids.has(sentId) ? sentId : madeUpId();
     this.#ids.add(call.id);
   }
 
@@ -211,6 +217,7 @@ export class Choice {
    * because the reason, which comes last, can void them.
    */
   settle(format: WireFormat): FinishChunk {
+    if (!this.textPart) this.text(this.transcript);
     const { raw, calls } = this;
     const chunk: FinishChunk = {
       type: "finish",

@@ -8,7 +8,12 @@ import { type CogitatorError, failure } from "../protocol/error.ts";
 import { isObject, type JsonObject } from "../protocol/json.ts";
 import type { WireFormat } from "../protocol/message.ts";
 import type { Usage } from "../protocol/usage.ts";
-import { type SSEEvent, type SSEOptions, SSEParser } from "../sse/parser.ts";
+import {
+  type SSEEvent,
+  type SSEOptions,
+  SSEParser,
+  tooLarge,
+} from "../sse/parser.ts";
 import { DECODERS, formatOf } from "./formats.ts";
 import { errorEvent, excerpt, throwIfError } from "./provider_error.ts";
 import { type PayloadDecoder, Reply } from "./reply.ts";
@@ -43,9 +48,8 @@ export class ReplyDecoder {
   #decode: PayloadDecoder | undefined;
   /** JSON outside any event: a whole reply, or Gemini's error in mid-stream. */
   #bare = "";
-  /** How many events and bare JSON documents there have been. */
-  #documents = 0;
-  #lastWasBare = false;
+  /** Whether all so far is one JSON document, which needs no finish reason to be whole. */
+  #whole: boolean | undefined;
   /** The body began as a page or as prose, whose lines may only look like JSON. */
   #foreign = false;
   #bytes = 0;
@@ -63,6 +67,7 @@ export class ReplyDecoder {
       (event) => this.#event(event),
       options,
       (line) => this.#stray(line),
+      (text, start) => this.#shortcut(text, start),
     );
   }
 
@@ -89,10 +94,7 @@ export class ReplyDecoder {
     this.#bytes += bytes.length;
     this.#parser.push(bytes.length > room ? bytes.subarray(0, room) : bytes);
     if (bytes.length > room && !this.#done) {
-      throw failure(
-        "LLM_RESPONSE_TOO_LARGE",
-        `The reply is larger than maxReplyBytes (${limit}).`,
-      );
+      throw tooLarge(`maxReplyBytes (${limit})`);
     }
   }
 
@@ -104,19 +106,26 @@ export class ReplyDecoder {
     this.#flushBare();
     if (this.#done) return;
     const { choices } = this.#reply;
-    const whole = this.#documents === 1 && this.#lastWasBare;
     if (
-      this.#format && !whole &&
+      this.#format && !this.#whole &&
       (!choices.length || choices.some((choice) => !choice.raw))
     ) throw truncated();
     this.#finish();
   }
 
+  /** Takes an event of the learned shape straight from the read, unsplit. */
+  #shortcut(text: string, start: number): number {
+    const shapes = this.#shapes;
+    const known = !this.#bare && !this.#done && shapes.read(text, start);
+    if (!known || shapes.end - start > this.#parser.limit) return 0;
+    this.#payload(known);
+    return shapes.end;
+  }
+
   #event({ event, data }: SSEEvent): void {
     if (this.#bare) this.#flushBare();
     if (this.#done) return;
-    this.#documents++;
-    this.#lastWasBare = false;
+    this.#whole = false;
     if (event === "error") throw errorEvent(data);
     const known = this.#shapes.parse(data);
     if (known) return this.#payload(known);
@@ -158,8 +167,7 @@ export class ReplyDecoder {
       throw this.#broken(this.#bare);
     }
     this.#bare = "";
-    this.#documents++;
-    this.#lastWasBare = true;
+    this.#whole = this.#whole === undefined;
     this.#document(json, true);
   }
 

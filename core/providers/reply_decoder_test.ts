@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { decodeBody, events } from "./_testing.ts";
+import { decodeBody, events } from "../../tests/support/decode_body.ts";
 import { ReplyDecoder } from "./reply_decoder.ts";
 
 const chat = (content, finish_reason?) => ({

@@ -1,9 +1,9 @@
 /**
  * Parses a run of events that share one JSON shape, faster than `JSON.parse`.
  *
- * From a parsed event it builds a regular expression that matches only valid
- * JSON with the same keys in the same order. A match is written into that same
- * object, so decoders cannot tell the two paths apart.
+ * From a parsed event it builds a regular expression that matches only an event
+ * of valid JSON with the same keys in the same order. A match is written into
+ * that same object, so decoders cannot tell the two paths apart.
  * @module
  */
 
@@ -14,6 +14,12 @@ const PLAIN = '[^"\\\\\\0-\\x1f]*';
 const STRING =
   `${PLAIN}(?:\\\\(?:["\\\\/bfnrt]|u[\\da-fA-F]{4})${PLAIN}){0,999}`;
 const NUMBER = "-?(?:0|[1-9]\\d*)(?:\\.\\d+)?(?:[eE][+-]?\\d+)?";
+/** Past this, the envelope is too small a part of an event to matter. */
+const MAX_LENGTH = 2048;
+const EVENT_START = "(?:event: (?!error)[\\w.]+\\n)?data: ?";
+const EVENT_END = " *\\r?\\n\\r?\\n";
+/** Fields that say what a payload is, and so belong to its shape. */
+const KIND_FIELD = /^(type|object)$/;
 const WORD = /^[\w.-]+$/;
 
 /** Top-level scalars that no decoder reads. They are checked but not updated. */
@@ -34,6 +40,8 @@ interface Slot {
 
 /** Remembers one shape at a time. */
 export class ShapeParser {
+  /** Where the event that {@link ShapeParser.read} last matched ends. */
+  end: number = 0;
   #pattern: RegExp | undefined;
   #value: JsonObject | undefined;
   #slots: Slot[] = [];
@@ -43,8 +51,20 @@ export class ShapeParser {
 
   /** Gives what `JSON.parse` would, valid until the next call; or `undefined` for another shape. */
   parse(json: string): JsonObject | undefined {
-    const match = this.#pattern?.exec(json);
+    if (!this.#pattern || json.length > MAX_LENGTH || /[\r\n]/.test(json)) {
+      return undefined;
+    }
+    return this.read(`data:${json}\n\n`, 0);
+  }
+
+  /** Like {@link ShapeParser.parse}, for a whole server-sent event that begins at `start`. */
+  read(events: string, start: number): JsonObject | undefined {
+    const pattern = this.#pattern;
+    if (!pattern) return undefined;
+    pattern.lastIndex = start;
+    const match = pattern.exec(events);
     if (!match) return undefined;
+    this.end = pattern.lastIndex;
     const slots = this.#slots;
     for (let at = 0; at < slots.length; at++) {
       const slot = slots[at];
@@ -69,7 +89,7 @@ export class ShapeParser {
     // At the 2nd, 4th, 8th... miss in a row: one odd event does not displace a
     // good shape, and a stream with no steady shape wastes little.
     const misses = ++this.#misses;
-    if (misses < 2 || misses & (misses - 1) || json.length > 2048) return;
+    if (misses < 2 || misses & (misses - 1) || json.length > MAX_LENGTH) return;
     // Fixed spacing matches faster than optional. A wrong guess only misses.
     const colon = /^\{"\w+": /.test(json) ? ": " : ":";
     const comma = /, "\w+":/.test(json) ? ", " : ",";
@@ -84,7 +104,7 @@ export class ShapeParser {
           source = item && item !== true
             ? describe(item as JsonObject)
             : `${item}`;
-        } else if (key === "type" && !numeric) source = literal(item);
+        } else if (!numeric && KIND_FIELD.test(key)) source = literal(item);
         else {
           if (owner === value && UNREAD_FIELD.test(key)) {
             source = numeric ? NUMBER : PLAIN;
@@ -101,12 +121,12 @@ export class ShapeParser {
         ? `\\[${members}]`
         : `\\{${members}${owner === value ? " *" : ""}}`;
     };
-    const source = `^${describe(value)} *$`;
+    const source = `${EVENT_START}${describe(value)}${EVENT_END}`;
     let pattern = patterns.get(source);
     if (!pattern) {
       if (slots.length > 32 || this.#compiles-- <= 0) return;
       if (patterns.size >= 128) patterns.clear();
-      patterns.set(source, pattern = new RegExp(source));
+      patterns.set(source, pattern = new RegExp(source, "y"));
     }
     this.#pattern = pattern;
     this.#value = value;

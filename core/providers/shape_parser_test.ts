@@ -159,3 +159,27 @@ Deno.test("ShapeParser leaves a string of millions of escapes to JSON.parse", ()
     undefined,
   );
 });
+
+Deno.test("ShapeParser reads a whole event in place, and no event that means something else", () => {
+  const shapes = trained('{"a":"x"}');
+  for (
+    const event of [
+      'data: {"a":"y"}\n\n',
+      'data:{"a":"y"} \r\n\r\n',
+      'event: a.b_c\ndata: {"a":"y"}\n\n',
+    ]
+  ) {
+    assert.deepEqual(shapes.read(`::${event}data`, 2), { a: "y" });
+    assert.equal(shapes.end, 2 + event.length);
+  }
+  for (
+    const event of [
+      'event: error\ndata: {"a":"y"}\n\n',
+      'data: {"a":"y"}\ndata: more\n\n',
+      'data: {"a":"y"}\r\n',
+      ': data: {"a":"y"}\n\n',
+      '{"a":"y"}\n\n',
+    ]
+  ) assert.equal(shapes.read(event, 0), undefined, event);
+  assert.equal(shapes.parse('{"a":"y"}\n\nmore'), undefined);
+});

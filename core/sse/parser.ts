@@ -3,7 +3,7 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
+import { type CogitatorError, failure } from "../protocol/error.ts";
 
 /** One server-sent event. */
 export interface SSEEvent {
@@ -27,6 +27,17 @@ export interface SSEOptions {
   maxEventBytes?: number;
 }
 
+/**
+ * May handle the whole event that begins at `start`, in place of the parser.
+ * Gives where that event ends, or 0 to leave it.
+ */
+export type Shortcut = (text: string, start: number) => number;
+
+/** The error for a reply that is past one of its limits. */
+export function tooLarge(limit: string): CogitatorError {
+  return failure("LLM_RESPONSE_TOO_LARGE", `The reply exceeds ${limit}.`);
+}
+
 const KEEP_BOM = { ignoreBOM: true };
 // Holds no state between calls, so every parser can share it.
 let wholeDecoder: InstanceType<typeof TextDecoder> | undefined;
@@ -39,6 +50,7 @@ export class SSEParser {
   readonly limit: number;
   #onEvent: (event: SSEEvent) => void;
   #onStray: ((line: string) => void) | undefined;
+  #shortcut: Shortcut | undefined;
   #splitDecoder: InstanceType<typeof TextDecoder> | undefined;
   /** The last read may have ended inside a character. */
   #split = false;
@@ -52,14 +64,19 @@ export class SSEParser {
   #id: string | undefined;
   #retry: number | undefined;
 
-  /** @param onStray Gets each line that is neither a comment nor a known field. */
+  /**
+   * @param onStray Gets each line that is neither a comment nor a known field.
+   * @param shortcut Is offered each place where an event may begin.
+   */
   constructor(
     onEvent: (event: SSEEvent) => void,
     options?: SSEOptions,
     onStray?: (line: string) => void,
+    shortcut?: Shortcut,
   ) {
     this.#onEvent = onEvent;
     this.#onStray = onStray;
+    this.#shortcut = shortcut;
     this.limit = options?.maxEventBytes ?? 2 ** 25;
   }
 
@@ -84,12 +101,7 @@ export class SSEParser {
 
   /** Throws if `size` is past the limit. */
   check(size: number): void {
-    if (size > this.limit) {
-      throw failure(
-        "LLM_RESPONSE_TOO_LARGE",
-        `An event is larger than maxEventBytes (${this.limit}).`,
-      );
-    }
+    if (size > this.limit) throw tooLarge(`maxEventBytes (${this.limit})`);
   }
 
   #feed(text: string): void {
@@ -100,24 +112,33 @@ export class SSEParser {
       this.head = ` ${this.head}${text.slice(0, 200)}`.slice(1, 201);
     }
     let start = this.#afterCR && text[0] === "\n" ? 1 : 0;
-    let cr = text.indexOf("\r");
-    let lf = text.indexOf("\n", start);
-    this.#afterCR = cr >= 0 && text.endsWith("\r");
-    while (cr >= 0 || lf >= 0) {
-      const end = cr >= 0 && (lf < 0 || cr < lf) ? cr : lf;
+    this.#afterCR = text.charCodeAt(text.length - 1) === 13;
+    // The next line ends, each searched for again only once it has been passed.
+    let cr = -1;
+    let lf = -1;
+    while (start < text.length) {
+      if (!this.#rest && !this.#name && this.#data === undefined) {
+        const next = this.#shortcut?.(text, start);
+        if (next) {
+          start = next;
+          continue;
+        }
+      }
+      if (cr < start) cr = find(text, "\r", start);
+      if (lf < start) {
+        lf = text.charCodeAt(start) === 10 ? start : find(text, "\n", start);
+      }
+      const end = cr < lf ? cr : lf;
+      if (end === text.length) {
+        return this.check((this.#rest += text.slice(start)).length);
+      }
       if (this.#rest) {
         const line = this.#rest + text.slice(start, end);
         this.#rest = "";
         this.#line(line, 0, line.length);
       } else this.#line(text, start, end);
-      start = end === cr && lf === end + 1 ? end + 2 : end + 1;
-      if (start === text.length) return;
-      if (end === cr) cr = text.indexOf("\r", start);
-      if (lf >= 0 && lf < start) {
-        lf = text.charCodeAt(start) === 10 ? start : text.indexOf("\n", start);
-      }
+      start = lf === end + 1 && end === cr ? end + 2 : end + 1;
     }
-    this.check((this.#rest += text.slice(start)).length);
   }
 
   #line(text: string, start: number, end: number): void {
@@ -152,4 +173,10 @@ export class SSEParser {
     this.#data = this.#retry = undefined;
     this.#onEvent(event);
   }
+}
+
+/** Where `char` next is, or else the end of `text`. */
+function find(text: string, char: string, start: number): number {
+  const at = text.indexOf(char, start);
+  return at < 0 ? text.length : at;
 }

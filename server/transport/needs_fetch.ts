@@ -5,6 +5,9 @@
 
 import process from "node:process";
 
+/** Mocks and tracers put a function of their own in its place. */
+const FETCH_AT_LOAD = globalThis.fetch;
+
 const PROXY_VARIABLES = [
   "https_proxy",
   "HTTPS_PROXY",
@@ -39,8 +42,9 @@ function isExempt(hostname: string): boolean {
     );
 }
 
-/** Whether a proxy or a global dispatcher may apply to requests for `hostname`. */
+/** Whether a proxy, a global dispatcher or a replaced `fetch` may apply to requests for `hostname`. */
 export function needsFetch(hostname: string): boolean {
+  if (globalThis.fetch !== FETCH_AT_LOAD) return true;
   const dispatcher = DISPATCHER_SLOTS
     .map((slot) => Reflect.get(globalThis, slot)).find(Boolean);
   if (dispatcher && isCustom(dispatcher)) return true;

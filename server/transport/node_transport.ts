@@ -118,7 +118,8 @@ const transport: Transport = (request, handler) => {
 /**
  * Gives the process-wide transport on `node:http` and `node:https`, with
  * keep-alive pools whose idle sockets never hold the process open. Requests go
- * through `fetch` instead while a proxy or a global dispatcher is configured.
+ * through `fetch` instead while a proxy or a global dispatcher is configured,
+ * or the global `fetch` has been replaced.
  */
 export function nodeTransport(): Transport {
   return transport;

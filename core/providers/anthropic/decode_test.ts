@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { decodeBody, events } from "../_testing.ts";
+import { decodeBody, events } from "../../../tests/support/decode_body.ts";
 
 const block = (index, content_block, ...deltas) => [
   { type: "content_block_start", index, content_block },

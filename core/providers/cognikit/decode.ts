@@ -3,10 +3,9 @@
  * @module
  */
 
-import { generateId } from "../../protocol/id.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { Replay, ToolResult } from "../../protocol/message.ts";
-import { PendingCall } from "../pending_call.ts";
+import { madeUpId, PendingCall } from "../pending_call.ts";
 import {
   type Choice,
   copyJson,
@@ -21,6 +20,11 @@ function dropDrafts(choice: Choice): void {
   choice.parts.length = choice.calls.length = 0;
 }
 
+function readMedia(choice: Choice, sent: unknown): void {
+  const { type, url, data, mediaType } = asObject(sent);
+  choice.media(type === "image" ? type : "file", url ?? data, mediaType);
+}
+
 /** Makes the decoder for one reply. */
 export function cogniKitDecoder(reply: Reply): PayloadDecoder {
   let indexed = false;
@@ -33,7 +37,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
     const call = new PendingCall();
     call.append(sent.arguments);
     const name = asText(sent.name);
-    const id = asText(sent.id) || generateId("ck");
+    const id = asText(sent.id) || madeUpId();
     const parsed = name && call.parse();
     dropDrafts(choice);
     if (parsed) {
@@ -98,6 +102,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
     for (const result of asList(message.toolResults)) {
       readResult(choice, result);
     }
+    for (const media of asList(sent.media)) readMedia(choice, media);
     readFinish(choice, sent, message);
   }
 
@@ -135,6 +140,8 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
         return readCall(reply.choice(index), asObject(payload.toolCall));
       case "tool-result":
         return readResult(reply.choice(index), payload.toolResult);
+      case "media":
+        return readMedia(reply.choice(index), payload.media);
       case "metadata":
         if (isObject(payload.metadata)) {
           reply.emit({ type, metadata: copyJson(payload.metadata) });

@@ -69,7 +69,12 @@ export function geminiDecoder(reply: Reply): PayloadDecoder {
       if (extra) choice.startText(extra);
       choice.text(text);
       if (extra) choice.textPart = undefined;
-    } else if (Object.keys(part).length) choice.keep(copyJson(part));
+    } else if (Object.keys(part).length) {
+      const { data, mimeType } = asObject(part.inlineData);
+      const image = asText(mimeType).startsWith("image");
+      choice.media(image ? "image" : "file", data, mimeType);
+      choice.keep(copyJson(part));
+    }
   }
 
   return (payload) => {

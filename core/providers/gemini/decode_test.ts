@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { decodeBody, events } from "../_testing.ts";
+import { decodeBody, events } from "../../../tests/support/decode_body.ts";
 
 const chunk = (parts, finishReason?) => ({
   candidates: [{ content: { parts }, finishReason }],

@@ -26,28 +26,37 @@ interface ChoiceState {
 
 /** Makes the decoder for one reply. */
 export function openAIChatDecoder(reply: Reply): PayloadDecoder {
-  const states = new Map<Choice, ChoiceState>();
+  const states: ChoiceState[] = [];
   return (payload, bare) => {
     noteCounts(reply.counts, payload.usage ?? asObject(payload.x_groq).usage);
     for (const entry of asList(payload.choices)) {
       if (!isObject(entry)) continue;
       const choice = reply.choice(entry.index);
-      let state = states.get(choice);
-      if (!state) states.set(choice, state = { calls: new Map(), details: [] });
+      const state = states[choice.index] ??= { calls: new Map(), details: [] };
       // Perplexity sends both: a running `message` in streams, an empty `delta` otherwise.
       const whole = !state.streamed && (bare || !entry.delta) && entry.message;
       const delta = asObject(whole || entry.delta);
       state.streamed = true;
 
-      const detailed = readDetails(choice, state, delta.reasoning_details);
+      const detailed = delta.reasoning_details &&
+        readDetails(choice, state, delta.reasoning_details);
       choice.reason(delta.reasoning_content || delta.reasoning || detailed);
-      readContent(choice, delta.content ?? entry.text);
+      const content = delta.content ?? entry.text;
+      if (Array.isArray(content)) readParts(choice, content);
+      else choice.text(content);
       choice.refuse(delta.refusal);
-      if (delta.audio) reply.progress++;
-      for (const fragment of asList(delta.tool_calls)) {
-        if (isObject(fragment)) readFragment(choice, state, fragment, !!whole);
+      if (delta.images) readParts(choice, asList(delta.images));
+      if (isObject(delta.audio)) {
+        reply.progress++;
+        choice.transcript += asText(delta.audio.transcript);
+        // Only the request says which format the sound is in.
+        choice.media("file", delta.audio.data, "audio/*");
       }
-      if (isObject(delta.function_call) && !delta.tool_calls) {
+      if (delta.tool_calls) {
+        for (const fragment of asList(delta.tool_calls)) {
+          readFragment(choice, state, asObject(fragment), !!whole);
+        }
+      } else if (delta.function_call) {
         readFragment(choice, state, { function: delta.function_call }, false);
       }
 
@@ -66,16 +75,15 @@ export function openAIChatDecoder(reply: Reply): PayloadDecoder {
   };
 }
 
-/** Mistral sends content as a list of typed parts. */
-function readContent(choice: Choice, content: unknown): void {
-  choice.text(content);
-  for (const item of asList(content)) {
-    const part = asObject(item);
+/** Mistral sends content as a list of typed parts, and OpenRouter pictures. */
+function readParts(choice: Choice, parts: readonly unknown[]): void {
+  for (const part of parts.map(asObject)) {
     choice.reason(part.thinking);
     for (const thought of asList(part.thinking)) {
       choice.reason(asObject(thought).text);
     }
     choice.text(part.text);
+    choice.media("image", asObject(part.image_url).url);
   }
 }
 

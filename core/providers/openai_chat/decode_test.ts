@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { decodeBody, events } from "../_testing.ts";
+import { decodeBody, events } from "../../../tests/support/decode_body.ts";
 
 const delta = (delta, finish_reason = null, index = 0) => ({
   choices: [{ index, delta, finish_reason }],

@@ -24,6 +24,7 @@ export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
   /** Kinds with words since their last `done` event, for servers that give no place. */
   const fresh = { message: false, reasoning: false };
   const kept = new Set<unknown>();
+  const pictures = new Set<unknown>();
 
   function noteWords(
     kind: keyof typeof fresh,
@@ -73,6 +74,12 @@ export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
   function readItem(place: unknown, item: JsonObject, done: boolean): void {
     const { type, encrypted_content: secret } = item;
     if (type === "function_call") return readCall(place, item, done);
+    if (type === "image_generation_call" && done && item.result) {
+      if (pictures.has(item.result)) return;
+      pictures.add(item.result);
+      const format = asText(item.output_format) || "png";
+      choice.media("image", item.result, `image/${format}`);
+    }
     if (type !== "message" && type !== "reasoning") return;
     const unsaid = done && !emitted[type].has(place) && !fresh[type];
     const phase = asText(item.phase);

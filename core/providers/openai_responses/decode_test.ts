@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { decodeBody, events } from "../_testing.ts";
+import { decodeBody, events } from "../../../tests/support/decode_body.ts";
 
 const event = (type, output_index, more) => ({
   type: `response.${type}`,

@@ -3,10 +3,13 @@
  * @module
  */
 
-import type { FinishChunk, StreamChunk } from "../protocol/chunk.ts";
-import { CogitatorError } from "../protocol/error.ts";
-import type { ToolCall } from "../protocol/message.ts";
-import { ReplyDecoder, type ReplyDecoderOptions } from "./reply_decoder.ts";
+import type { FinishChunk, StreamChunk } from "../../core/protocol/chunk.ts";
+import { CogitatorError } from "../../core/protocol/error.ts";
+import type { ToolCall } from "../../core/protocol/message.ts";
+import {
+  ReplyDecoder,
+  type ReplyDecoderOptions,
+} from "../../core/providers/reply_decoder.ts";
 
 /** What one choice's chunks add up to. */
 export interface ChoiceSummary {
