@@ -62,6 +62,6 @@ row(bundle.contents.length, "bytes minified");
 row(gzipped, `bytes gzipped, of ${MAX_GZIPPED_BYTES} allowed`);
 
 const strays = [...folders.keys()]
-  .filter((folder) => !CLIENT.test(folder) && folder !== "uncrypto");
+  .filter((folder) => !CLIENT.test(folder) && folder !== "@noble/hashes");
 if (strays.length) console.error(`Not the client's: ${strays.join(", ")}`);
 if (strays.length || gzipped > MAX_GZIPPED_BYTES) process.exitCode = 1;

@@ -3,11 +3,16 @@
  * @module
  */
 
-import { getRandomValues } from "uncrypto";
+import { webCrypto } from "../protocol/web_crypto.ts";
 
-/** A version 4 UUID. Pages served over plain HTTP have no `crypto.randomUUID`. */
+/**
+ * A version 4 UUID. Pages served over plain HTTP have no `crypto.randomUUID`,
+ * and React Native has only `Math.random`.
+ */
 export function uuid(): string {
-  const bytes = getRandomValues(new Uint8Array(36));
-  return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx"
-    .replace(/x/g, (_, at) => (bytes[at] % 16).toString(16));
+  const bytes = webCrypto?.getRandomValues(new Uint8Array(36));
+  return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(
+    /x/g,
+    (_, at) => ((bytes?.[at] ?? Math.random() * 16) & 15).toString(16),
+  );
 }

@@ -3,8 +3,8 @@
  * @module
  */
 
-import { subtle } from "uncrypto";
 import { isObject } from "./json.ts";
+import { webCrypto } from "./web_crypto.ts";
 
 /** The SHA-256 of a JSON value, in hex. The order of an object's keys does not count. */
 export async function digest(value: unknown): Promise<string> {
@@ -17,7 +17,10 @@ export async function digest(value: unknown): Promise<string> {
         )
         : child,
   );
-  const hash = await subtle.digest("SHA-256", new TextEncoder().encode(text));
+  const hash = await webCrypto!.subtle.digest(
+    "SHA-256",
+    new TextEncoder().encode(text),
+  );
   return Array.from(
     new Uint8Array(hash),
     (byte) => byte.toString(16).padStart(2, "0"),

@@ -3,10 +3,12 @@
  * @module
  */
 
-// Node 18 has no global `crypto`; this resolves to each runtime's own.
-import { randomUUID } from "uncrypto";
+import { webCrypto } from "./web_crypto.ts";
 
-export { randomUUID };
+/** Gives a version 4 UUID. */
+export function randomUUID(): string {
+  return webCrypto!.randomUUID();
+}
 
 /** Gives `<prefix>_<random UUID>`. */
 export function generateId(prefix: string = "id"): string {
