@@ -28,11 +28,7 @@ export async function create(settings: Settings): Promise<Side> {
   const parameters = z.object({ city: z.string() });
   const { baseUrl } = settings;
   const cogitator = new Cogitator({
-    llm: {
-      providers: {
-        openai: { baseUrl, apiKey: "bench-key", format: "openai-chat" },
-      },
-    },
+    llm: { providers: { openai: { baseUrl, apiKey: "bench-key" } } },
     memory: await openStore(settings),
   });
   const chat = new Agent({

@@ -42,7 +42,9 @@ export async function create(settings: Settings): Promise<Side> {
     },
     memory,
   });
-  const agent = new Mastra({ agents: { chat }, storage }).getAgent("chat");
+  const agent = storage
+    ? new Mastra({ agents: { chat }, storage }).getAgent("chat")
+    : chat;
   return {
     route: textRoute(async ({ input, threadId = randomUUID() }, onText) => {
       const { textStream } = await agent.stream(input, {
