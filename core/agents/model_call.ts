@@ -149,21 +149,26 @@ function costOf(usage: Usage, price: ModelPrice): number {
     usage.outputTokens * price.output) / 1e6;
 }
 
-function checkBudget({ spent, settings }: Run, model: ModelEndpoint): void {
-  const { maxTokensPerRun, maxCostPerRun } = settings.limits;
+function checkBudget(run: Run, model: ModelEndpoint): void {
+  const { spent, settings: { limits }, plan: { budget } } = run;
+  const { maxTokensPerRun } = limits;
+  const { tokens = Infinity, cost = Infinity } = budget ?? {};
+  const maxCost = Math.min(limits.maxCostPerRun, cost);
   if (spent.usage.totalTokens >= maxTokensPerRun) {
     throw failure(
       "RUN_TOKEN_LIMIT_EXCEEDED",
       `The run has used its ${maxTokensPerRun} tokens.`,
     );
   }
-  if (maxCostPerRun !== Infinity && !model.price) {
+  if (maxCost !== Infinity && !model.price) {
     throw failure(
       "CONFIGURATION_ERROR",
-      `maxCostPerRun cannot hold: add "${model.id}" to prices.`,
+      `${
+        cost < Infinity ? "costLimit" : "maxCostPerRun"
+      } cannot hold: add "${model.id}" to prices.`,
     );
   }
-  if ((spent.cost ?? 0) >= maxCostPerRun) {
+  if ((spent.cost ?? 0) >= maxCost || spent.usage.totalTokens >= tokens) {
     throw failure("BUDGET_EXCEEDED", "The run has spent its budget.");
   }
 }

@@ -5,10 +5,8 @@
 
 import type { ErrorCode } from "../protocol/error.ts";
 import type { Message } from "../protocol/message.ts";
-import { checkId } from "../runs/check.ts";
 import type { Hold } from "../runs/hold.ts";
 import type { Journal } from "../runs/journal.ts";
-import type { Run } from "../runs/run.ts";
 import { Waits } from "../runs/waits.ts";
 import type { LogEntry } from "../store/store.ts";
 import type { AgentResult } from "./answer.ts";
@@ -50,6 +48,14 @@ export interface ThreadRun extends Deferral {
   failed?: ErrorCode;
 }
 
+/** One of {@link Thread.guests}. */
+export interface Guest {
+  /** When it last used the thread, in epoch milliseconds. */
+  at: number;
+  /** It was left waiting for an answer. */
+  paused?: boolean;
+}
+
 /** Where the model's view of the thread begins. It moves in steps, so that prompt caches hit. */
 interface Window {
   from: number;
@@ -89,15 +95,9 @@ export class Thread implements Transcript, Ledger {
     this.run = { waits: new Waits(hold.journal) };
   }
 
-  /** Takes a thread for a run whose journal is elsewhere, such as a swarm's. */
-  static async join(run: Run, id: string): Promise<Thread> {
-    checkId(id, "threadId");
-    const thread = new Thread(
-      await run.holdAlso({ key: { kind: "thread", id }, whenBusy: "reject" }),
-    );
-    await thread.settle();
-    await thread.load();
-    return thread;
+  /** By id, the stored runs that used it but whose journals are elsewhere, such as a swarm's. */
+  get guests(): Journal {
+    return this.journal.at("guest");
   }
 
   /** The latest run, unless it completed and nobody will ask for it again. */

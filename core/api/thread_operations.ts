@@ -105,7 +105,13 @@ const getThread: Operation<PageQuery> = {
     api.runtime.threads.get(params.id, { userId, limit, cursor }),
   answer: object(
     { id: STRING, messages: listOf(MESSAGE), ...TIMES },
-    { nextCursor: STRING, agent: STRING, running: BOOLEAN, ...PAUSE_FIELDS },
+    {
+      nextCursor: STRING,
+      agent: STRING,
+      running: BOOLEAN,
+      pausedRunIds: listOf(STRING),
+      ...PAUSE_FIELDS,
+    },
   ),
 };
 

@@ -4,14 +4,22 @@
  */
 
 import type { Hold } from "./hold.ts";
+import type { Journal } from "./journal.ts";
 import { Waits } from "./waits.ts";
+
+/** The ids of paused runs, such as swarms', that belong to a thread but have records of their own. */
+export function pausedGuests(thread: Journal): string[] {
+  return thread.at("guest").entries<{ paused?: boolean }>()
+    .flatMap(([id, { paused }]) => paused ? id : []);
+}
 
 /**
  * Pins a record that waits for an answer or holds undelivered usage, and
  * unpins any other. Its summary shows which, as `waiting` and `pinned`.
  */
 export function pinIfUnsettled(hold: Hold): boolean {
-  const waiting = new Waits(hold.journal).open().some((wait) => wait.pauseId);
+  const waiting = new Waits(hold.journal).open().some((wait) => wait.pauseId) ||
+    pausedGuests(hold.journal).length > 0;
   const pinned = waiting || !hold.journal.at("usage").isEmpty();
   if (pinned || hold.summary.pinned) {
     hold.describe({

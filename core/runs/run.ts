@@ -52,6 +52,10 @@ export interface RunPlan {
   threadId?: string;
   /** Nobody can answer this run, so whatever would pause it is declined. */
   unattended?: boolean;
+  /** Merged into the record's summary, whenever that comes to be stored. */
+  summary?: Record<string, unknown>;
+  /** Caps of its own, on top of the runtime's. */
+  budget?: { tokens?: number; cost?: number };
 }
 
 /** What a run has used, over all its legs. */
@@ -262,7 +266,7 @@ export class Run implements Scope {
     const create = record !== "existing";
     const { journal } = this;
     this.hold = await this.#acquire({ key, store, whenBusy, create, journal });
-    if (this.hold) return;
+    if (this.hold) return this.hold.describe(this.plan.summary ?? {});
     throw key.kind === "thread"
       ? failure("RUN_NOT_PAUSED", "This thread has no paused run.")
       : accessDenied(key);

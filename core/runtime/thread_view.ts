@@ -71,6 +71,8 @@ export interface ThreadView extends Partial<Pause> {
   agent?: string;
   /** A run has it now. */
   running?: true;
+  /** Its paused swarm runs. Resuming one with no answers shows what it waits for. */
+  pausedRunIds?: string[];
   /** Gives the messages before these. */
   nextCursor?: string;
 }

@@ -3,12 +3,14 @@
  * @module
  */
 
-import { parseMessage, Thread } from "../agents/thread.ts";
+import { type Guest, parseMessage, Thread } from "../agents/thread.ts";
 import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { WhenBusy } from "../runs/acquire.ts";
 import { checkId } from "../runs/check.ts";
+import type { Hold } from "../runs/hold.ts";
 import { Journal } from "../runs/journal.ts";
+import { pausedGuests } from "../runs/pin.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore, readOwned } from "../runs/store_errors.ts";
 import { Waits } from "../runs/waits.ts";
@@ -72,7 +74,9 @@ export class Threads {
     if (!record) return { id, messages: [], createdAt: now, updatedAt: now };
     const { head: { createdAt, updatedAt, leased, summary }, log } = record;
     const page = log.slice(-(limit ?? 0));
-    const waits = new Waits(new Journal().load(record.journal));
+    const journal = new Journal().load(record.journal);
+    const waits = new Waits(journal);
+    const pausedRunIds = pausedGuests(journal);
     const waiting = waits.open().filter((wait) => wait.pauseId);
     const { agent } = JSON.parse(summary ?? "{}");
     return {
@@ -83,6 +87,7 @@ export class Threads {
       ...agent && { agent },
       ...leased && { running: true },
       ...waiting.length > 0 && waits.view(waiting),
+      ...pausedRunIds.length > 0 && { pausedRunIds },
       ...page.length < log.length &&
         { nextCursor: await toCursor(key, page[0].seq) },
     };
@@ -155,17 +160,44 @@ export class Threads {
       const { latest } = thread;
       // A repeat of the cancelled request must not pick it up again.
       if (latest && (waiting.length || !latest.result)) thread.forgetRun();
-      return thread.hold.waited || waiting.length > 0;
+      const ended = await this.#eraseGuests(
+        thread,
+        userId,
+        (run) => run.paused,
+      );
+      return thread.hold.waited || waiting.length > 0 || ended;
     });
     return { cancelled: cancelled ?? false };
   }
 
   /** Stops the thread's run, then erases its messages, pause, journal and remembered approvals. */
   async delete(id: string, { userId }: AsUser = {}): Promise<void> {
-    await this.#edit(id, userId, "cancel", async ({ hold }) => {
-      await deliverUsage(this.#runner.settings, hold);
-      await hold.end("remove");
+    await this.#edit(id, userId, "cancel", async (thread) => {
+      await this.#eraseGuests(thread, userId, () => true);
+      await this.#erase(thread.hold);
     });
+  }
+
+  async #erase(hold: Hold): Promise<void> {
+    await deliverUsage(this.#runner.settings, hold);
+    await hold.end("remove");
+  }
+
+  /** @returns Whether `picks` chose any. */
+  async #eraseGuests(
+    { guests }: Thread,
+    userId: string | undefined,
+    picks: (guest: Guest) => boolean | undefined,
+  ): Promise<boolean> {
+    const picked = guests.entries<Guest>().filter(([, guest]) => picks(guest));
+    for (const [id] of picked) {
+      await this.#runner.edit(
+        { key: { kind: "run", id }, userId, create: false, whenBusy: "cancel" },
+        (hold) => this.#erase(hold),
+      );
+      guests.delete(id);
+    }
+    return picked.length > 0;
   }
 
   #edit<T>(
