@@ -198,3 +198,55 @@ export type {
   ThreadSummary,
   ThreadView,
 } from "./core/runtime/thread_view.ts";
+export type {
+  Blackboard,
+  BlackboardConfig,
+  BlackboardSection,
+} from "./core/swarms/blackboard.ts";
+export type { BlackboardView } from "./core/swarms/board_view.ts";
+export type {
+  AgentMetadata,
+  AuctionConfig,
+  ConsensusConfig,
+  DebateConfig,
+  HierarchicalConfig,
+  NegotiationConfig,
+  PipelineConfig,
+  PipelineContext,
+  PipelineGate,
+  PipelineStage,
+  RoundRobinConfig,
+  SwarmConfig,
+  SwarmErrorHandling,
+  SwarmResources,
+  SwarmStrategy,
+} from "./core/swarms/config.ts";
+export type { SwarmEvent, SwarmEvents } from "./core/swarms/events.ts";
+export type {
+  MessagingConfig,
+  SwarmMessage,
+} from "./core/swarms/message_bus.ts";
+export type {
+  DistributedConfig,
+  SwarmJob,
+  SwarmQueue,
+} from "./core/swarms/queue.ts";
+export type { SwarmCallbacks } from "./core/swarms/reporter.ts";
+export type {
+  AgentFailure,
+  AgentUsage,
+  DebateEntry,
+  SwarmResult,
+  SwarmUsage,
+  TurnAnswer,
+} from "./core/swarms/result.ts";
+export type {
+  NegotiationResult,
+  Offer,
+} from "./core/swarms/strategies/negotiation_table.ts";
+export {
+  Swarm,
+  type SwarmOptions,
+  type SwarmResumeOptions,
+  type SwarmRunOptions,
+} from "./core/swarms/swarm.ts";

@@ -10,6 +10,7 @@ import type { AuthContext } from "../protocol/run.ts";
 import { checkKeys } from "../runs/check.ts";
 import type { Cogitator } from "../runtime/cogitator.ts";
 import type { Store } from "../store/store.ts";
+import { checkSwarms } from "../swarms/check_config.ts";
 import type { SwarmConfig } from "../swarms/config.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
 import { checkHeartbeat } from "./event_stream.ts";
@@ -202,6 +203,7 @@ export function createRouteContext<Req>(
   }
   checkRules(options, RULES, subject);
   checkRunLimits(options.limits);
+  checkSwarms(options.swarms);
   checkHeartbeat(options.sseHeartbeatMs);
   const { cogitator, agents = {}, workflows = {}, swarms = {}, ...settings } =
     options;

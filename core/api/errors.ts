@@ -15,6 +15,7 @@ import { cameAfterEffect } from "../runs/runner.ts";
 
 /** The HTTP status of each code. */
 export const STATUS_OF_CODE: Readonly<Record<ErrorCode, number>> = {
+  AGENT_MAX_ITERATIONS: 400,
   CONTENT_REFUSED: 400,
   INTERRUPT_ANSWER_INVALID: 400,
   INVALID_INPUT: 400,
@@ -22,6 +23,7 @@ export const STATUS_OF_CODE: Readonly<Record<ErrorCode, number>> = {
   LLM_CONTENT_FILTERED: 400,
   LLM_CONTEXT_LENGTH_EXCEEDED: 400,
   RUN_TOKEN_LIMIT_EXCEEDED: 400,
+  SWARM_MAX_TURNS: 400,
   TOOL_INVALID_ARGS: 400,
   VALIDATION_ERROR: 400,
   WORKFLOW_CYCLE_DETECTED: 400,
@@ -55,6 +57,7 @@ export const STATUS_OF_CODE: Readonly<Record<ErrorCode, number>> = {
   MEMORY_READ_FAILED: 500,
   MEMORY_WRITE_FAILED: 500,
   SWARM_CONSENSUS_FAILED: 500,
+  SWARM_GATE_FAILED: 500,
   TOOL_EXECUTION_FAILED: 500,
   WORKFLOW_STEP_FAILED: 500,
   UNIMPLEMENTED: 501,

@@ -11,6 +11,7 @@ import type { RouteContext } from "./context.ts";
 import { healthOperations } from "./health_operations.ts";
 import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
+import { swarmOperations } from "./swarm_operations.ts";
 import { threadOperations } from "./thread_operations.ts";
 import { listTools } from "./tool_operation.ts";
 
@@ -21,6 +22,7 @@ export const operations: readonly Operation[] = [
   listApprovals,
   ...threadOperations,
   listTools,
+  ...swarmOperations,
   ...healthOperations,
   ...docsOperations(operationsOf),
 ];

@@ -31,6 +31,10 @@ export type {
   ReadyResponse,
 } from "../api/health_operations.ts";
 export type { SwaggerConfig } from "../api/openapi.ts";
+export type {
+  SwarmRunRequest,
+  SwarmRunResponse,
+} from "../api/swarm_wire.ts";
 export type { AddMessageRequest } from "../api/thread_operations.ts";
 export {
   type AgentResumeRequest,

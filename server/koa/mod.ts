@@ -12,6 +12,10 @@ export type {
 export type { ErrorResponse } from "../../core/api/errors.ts";
 export * from "../../core/api/events.ts";
 export type { SwaggerConfig } from "../../core/api/openapi.ts";
+export type {
+  SwarmRunRequest,
+  SwarmRunResponse,
+} from "../../core/api/swarm_wire.ts";
 export {
   type AgentResumeRequest,
   type AgentRunRequest,

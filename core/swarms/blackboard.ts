@@ -1,0 +1,223 @@
+/**
+ * State that a swarm's agents share.
+ * @module
+ */
+
+import { failure } from "../protocol/error.ts";
+import {
+  isTooDeep,
+  type JsonObject,
+  MAX_JSON_DEPTH,
+} from "../protocol/json.ts";
+import { Journal } from "../runs/journal.ts";
+import { asJson } from "../runs/steps.ts";
+import type { SwarmEvents } from "./events.ts";
+
+/** A swarm's shared state. */
+export interface BlackboardConfig {
+  /** Whether agents get its tools, and the server shows it. */
+  enabled: boolean;
+  /** Each section's starting value, as JSON. */
+  sections?: JsonObject;
+  /** Keeps each section's last 20 versions. Off by default. */
+  trackHistory?: boolean;
+  /** Characters of JSON in all sections together: 1,000,000 by default. */
+  maxSize?: number;
+}
+
+/** One version of a section. */
+export interface BlackboardSection {
+  /** Its name. */
+  name: string;
+  /** Its value. */
+  data: unknown;
+  /** 0 for the starting value. */
+  version: number;
+  /** An agent's name, or `app`. */
+  modifiedBy: string;
+  /** Epoch milliseconds; 0 for the starting value. */
+  lastModified: number;
+}
+
+/** What ties a {@link Blackboard} to its run. */
+export interface BlackboardLink {
+  /** Where its changes are announced. */
+  events: SwarmEvents;
+  /** Throws if the run is not going on. */
+  check(): void;
+  /** Called after each change. */
+  changed(section: BlackboardSection): void;
+}
+
+/** A deleted section has no `data`. */
+type Stored = BlackboardSection & { size: number };
+
+const MAX_NAME_LENGTH = 100;
+const MAX_SECTIONS = 1_000;
+const KEPT_VERSIONS = 20;
+
+/**
+ * Named JSON values. They belong to one run, or to the thread if the run has
+ * one. Values are copied in and out.
+ */
+export class Blackboard {
+  readonly #config: BlackboardConfig | undefined;
+  readonly #sections = new Map<string, Stored>();
+  readonly #journal: Journal;
+  readonly #link: BlackboardLink | undefined;
+
+  /** Views the changes in `journal`, over the configured starting values. */
+  constructor(
+    config: BlackboardConfig | undefined,
+    journal: Journal,
+    link?: BlackboardLink,
+  ) {
+    this.#config = config;
+    this.#journal = journal;
+    this.#link = link;
+    for (const [name, data] of Object.entries(config?.sections ?? {})) {
+      const size = JSON.stringify(data)?.length ?? 0;
+      const start = { version: 0, modifiedBy: "app", lastModified: 0 };
+      this.#sections.set(name, { name, data, size, ...start });
+    }
+    for (const [name, section] of journal.at("section").entries<Stored>()) {
+      this.#sections.set(name, section);
+    }
+  }
+
+  /** Throws if the starting values could not have been written. */
+  static check(config: BlackboardConfig | undefined): void {
+    const { sections = {}, ...rest } = config ?? { enabled: false };
+    const board = new Blackboard(rest, new Journal());
+    for (const [name, data] of Object.entries(sections)) {
+      board.write(name, data);
+    }
+  }
+
+  /** Whether a section exists. */
+  has(section: string): boolean {
+    return this.#sections.get(section)?.data !== undefined;
+  }
+
+  /** The names of the sections. */
+  getSections(): string[] {
+    return [...this.#sections.keys()].filter((name) => this.has(name));
+  }
+
+  /** A section with its version and author, if it exists. */
+  getSection(section: string): BlackboardSection | undefined {
+    return this.has(section) ? shown(this.#sections.get(section)!) : undefined;
+  }
+
+  /** A section's latest versions, oldest first, if `trackHistory` is on. */
+  getHistory(section: string): BlackboardSection[] {
+    return this.#journal.at("history").at(section).entries<Stored>()
+      .map(([, version]) => shown(version))
+      .sort((a, b) => a.version - b.version);
+  }
+
+  /**
+   * A section's value. The caller vouches for its type.
+   * @throws {CogitatorError} `NOT_FOUND` if there is none.
+   */
+  read<T = unknown>(section: string): T {
+    if (this.has(section)) return this.getSection(section)!.data as T;
+    throw failure(
+      "NOT_FOUND",
+      `The blackboard has no section ${JSON.stringify(section)}. It has: ${
+        this.getSections().join(", ") || "none"
+      }.`,
+    );
+  }
+
+  /**
+   * Sets a section, making it if need be.
+   * @throws {CogitatorError} `INVALID_INPUT` for what is not JSON or does not fit.
+   */
+  write(section: string, data: unknown, agent: string = "app"): void {
+    const refuse = (fault: string): never => {
+      throw failure("INVALID_INPUT", fault);
+    };
+    if (!section || section.length > MAX_NAME_LENGTH) {
+      refuse(`A section's name has 1 to ${MAX_NAME_LENGTH} characters.`);
+    }
+    if (!this.#sections.has(section) && this.#sections.size >= MAX_SECTIONS) {
+      refuse(`The blackboard already has ${MAX_SECTIONS} sections.`);
+    }
+    const text = isTooDeep(data) ? undefined : JSON.stringify(data);
+    if (text === undefined) {
+      refuse(
+        `Section "${section}" must be JSON, at most ${MAX_JSON_DEPTH} deep.`,
+      );
+    }
+    const { maxSize = 1_000_000 } = this.#config ?? {};
+    let size = text!.length;
+    for (const other of this.#sections.values()) {
+      if (other.name !== section) size += other.size;
+    }
+    if (size > maxSize) {
+      refuse(`The blackboard would hold more than ${maxSize} characters.`);
+    }
+    this.#change(section, JSON.parse(text!), text!.length, agent);
+  }
+
+  /** Adds to a section that is a list, making it if need be. */
+  append(section: string, item: unknown, agent: string = "app"): void {
+    const list = this.has(section) ? this.#sections.get(section)!.data : [];
+    if (!Array.isArray(list)) {
+      throw failure("INVALID_INPUT", `Section "${section}" is not a list.`);
+    }
+    this.write(section, [...list, item], agent);
+  }
+
+  /** Removes a section. */
+  delete(section: string, agent: string = "app"): void {
+    if (this.has(section)) this.#change(section, undefined, 0, agent);
+  }
+
+  /** Removes every section. */
+  clear(agent: string = "app"): void {
+    for (const section of this.getSections()) this.delete(section, agent);
+  }
+
+  /**
+   * Tells `listener` of each change to a section, in any run of the swarm.
+   * @returns A function that stops that.
+   */
+  subscribe(
+    section: string,
+    listener: (data: unknown, agentName: string) => unknown,
+  ): () => void {
+    return this.#link!.events.on(
+      "blackboard:write",
+      ({ data }) =>
+        data.section === section &&
+        listener(data.data, data.agentName as string),
+    );
+  }
+
+  /** Every section's value, by name. */
+  toJSON(): JsonObject {
+    return Object.fromEntries(
+      this.getSections().map((name) => [name, this.read(name)]),
+    );
+  }
+
+  #change(name: string, data: unknown, size: number, modifiedBy: string): void {
+    this.#link?.check();
+    const version = (this.#sections.get(name)?.version ?? 0) + 1;
+    const lastModified = Date.now();
+    const section = { name, data, size, version, modifiedBy, lastModified };
+    this.#sections.set(name, section);
+    this.#journal.at("section").set(name, section);
+    if (this.#config?.trackHistory) {
+      this.#journal.at("history").at(name)
+        .set(`${version % KEPT_VERSIONS}`, section);
+    }
+    this.#link?.changed(shown(section));
+  }
+}
+
+function shown({ size: _, ...section }: Stored): BlackboardSection {
+  return { ...section, data: asJson(section.data) };
+}

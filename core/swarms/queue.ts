@@ -1,0 +1,46 @@
+/**
+ * What a distributed swarm needs from a queue.
+ * @module
+ */
+
+import type { JsonObject } from "../protocol/json.ts";
+import type { RunOptions } from "../runs/options.ts";
+import type { SwarmResult } from "./result.ts";
+
+/** One whole run of a swarm. It is JSON: the worker builds its own deps from `userId` and `scope`. */
+export interface SwarmJob
+  extends Pick<RunOptions, "userId" | "scope" | "timeout" | "request"> {
+  /** The name that the swarm is served under. */
+  swarm: string;
+  /** The task. */
+  input: string;
+  /** Data from the app. */
+  context?: JsonObject;
+  /** The conversation that it belongs to. */
+  threadId?: string;
+  /** Values for blackboard sections. */
+  blackboard?: JsonObject;
+}
+
+/** Runs swarms elsewhere. Its workers share the caller's store, so that any process can resume a pause. */
+export interface SwarmQueue {
+  /** Runs the job, passing on its events and stopping it when `signal` aborts. */
+  runSwarm(
+    job: SwarmJob,
+    options:
+      & Pick<RunOptions, "signal" | "sink">
+      & Pick<DistributedConfig, "cleanupAfter">,
+  ): Promise<SwarmResult>;
+}
+
+/** Where a swarm runs. */
+export interface DistributedConfig {
+  /** Whether each run is a job on `queue`. */
+  enabled: boolean;
+  /** The queue. With none, or only a name, a run fails with `UNIMPLEMENTED`. */
+  queue?: SwarmQueue | string;
+  /** Not used to connect: the queue owns its connections. */
+  redis?: JsonObject;
+  /** Milliseconds that the queue keeps a finished job. */
+  cleanupAfter?: number;
+}
