@@ -20,7 +20,6 @@ import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { failure } from "../../core/protocol/error.ts";
 import type { AuthContext } from "../../core/protocol/run.ts";
 import { checkSwarms } from "../../core/swarms/check_config.ts";
-import { checkSwarms } from "../../core/swarms/check_config.ts";
 
 /** Finds who is connecting, from the upgrade request. A throw refuses the handshake. */
 export type WebSocketAuthFunction = (
