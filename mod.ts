@@ -250,3 +250,52 @@ export {
   type SwarmResumeOptions,
   type SwarmRunOptions,
 } from "./core/swarms/swarm.ts";
+export { type DeepPartial, PartialJson } from "./core/protocol/partial_json.ts";
+export {
+  type LoopOptions,
+  type MapOptions,
+  type NodeOptions,
+  type Placement,
+  WorkflowBuilder,
+  type WorkflowOptions,
+} from "./core/workflows/builder.ts";
+export {
+  type Checkpoint,
+  type CheckpointQuery,
+  CheckpointStore,
+  InMemoryCheckpointStore,
+} from "./core/workflows/checkpoints.ts";
+export { WorkflowExecutor } from "./core/workflows/executor.ts";
+export {
+  agentNode,
+  type AgentNodeOptions,
+  customNode,
+  functionNode,
+  toolNode,
+  type ToolNodeOptions,
+} from "./core/workflows/factories.ts";
+export { toMermaid } from "./core/workflows/mermaid.ts";
+export type {
+  MapOutcome,
+  NodeConfig,
+  NodeContext,
+  NodeFunction,
+  NodeResult,
+  Reducer,
+  WorkflowNode,
+} from "./core/workflows/node.ts";
+export type {
+  ExecuteOptions,
+  ResumeOptions as WorkflowResumeOptions,
+  WorkflowEvent,
+  WorkflowResult,
+  WorkflowRunOptions,
+} from "./core/workflows/options.ts";
+export type { WorkflowListeners } from "./core/workflows/reporter.ts";
+export type {
+  AnyWorkflow,
+  GraphNode,
+  Workflow,
+  WorkflowCaps,
+  WorkflowEdge,
+} from "./core/workflows/workflow.ts";
