@@ -5,17 +5,33 @@
 
 import type { Input } from "../agents/messages.ts";
 import { runContext } from "../agents/tool_context.ts";
+import { failure } from "../protocol/error.ts";
 import type { Run } from "../runs/run.ts";
 import { Paused } from "../runs/waits.ts";
+import type { SwarmConfig } from "./config.ts";
 import { membersOf } from "./members.ts";
 import type { Conclusion, SwarmResult } from "./result.ts";
-import type { Session } from "./session.ts";
+import type { Session, Task } from "./session.ts";
 import { STRATEGIES } from "./strategies/mod.ts";
-import { tally } from "./turn_record.ts";
+import { tally, turnsOf } from "./turn_record.ts";
 
 /** Whether an earlier leg brought the run to its end. */
 export function hasFinished(run: Run): boolean {
   return run.journal.get<boolean>("finished") === true;
+}
+
+/** Refuses to go on with a run under a configuration that could not have begun it. */
+export function checkFit(run: Run, config: SwarmConfig): void {
+  const { strategy } = run.journal.get<Task>("task") ?? config;
+  const names = new Set(membersOf(config).map(({ name }) => name));
+  const gone = turnsOf(run).find(({ seat }) => !names.has(seat))?.seat;
+  if (strategy === config.strategy && gone === undefined) return;
+  throw failure(
+    "CHECKPOINT_MISMATCH",
+    gone === undefined
+      ? `The run began under the ${strategy} strategy, which the swarm no longer has.`
+      : `The run began with the agent "${gone}", which the swarm no longer has.`,
+  );
 }
 
 /** Plays one leg. The run's deps must be loaded, and any answers recorded. */

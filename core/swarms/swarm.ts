@@ -27,7 +27,7 @@ import { Listeners, type SwarmEvents } from "./events.ts";
 import { Home } from "./home.ts";
 import { membersOf } from "./members.ts";
 import { MessageBus } from "./message_bus.ts";
-import { hasFinished, play } from "./play.ts";
+import { checkFit, hasFinished, play } from "./play.ts";
 import { Reporter, type SwarmCallbacks } from "./reporter.ts";
 import type { SwarmResult, SwarmUsage } from "./result.ts";
 import { noRunGoing, Session, type Task } from "./session.ts";
@@ -295,14 +295,7 @@ export class Swarm {
     let session: Session | undefined;
     try {
       const result = await host.runner.run(plan, options, async (run) => {
-        if (
-          (run.journal.get<Task>("task") ?? config).strategy !== config.strategy
-        ) {
-          throw failure(
-            "CHECKPOINT_MISMATCH",
-            "The swarm's strategy has changed since the run began.",
-          );
-        }
+        checkFit(run, config);
         const home = await prepare(run);
         const task = run.journal.get<Task>("task")!;
         const reporter = new Reporter(run, options, this.#listeners);

@@ -12,7 +12,7 @@ const terms = {
   description: "What you propose: text, or an object of named terms.",
 };
 
-/** How many offers a party is shown: those that wait for it first, then the latest. */
+/** How many offers a party is shown: the most accepted of those that wait for it, then the latest. */
 const SHOWN = 30;
 
 /** The offers that concern a party. It sees no others. */
@@ -20,7 +20,8 @@ export function offersFor(table: Table, party: string): Offer[] {
   const own = table.offers.filter(({ from, to }) =>
     from === party || to.includes(party)
   );
-  const waiting = own.filter((offer) => awaits(offer, party));
+  const waiting = own.filter((offer) => awaits(offer, party))
+    .sort((a, b) => a.acceptedBy.length - b.acceptedBy.length);
   return [...own.filter((offer) => !awaits(offer, party)), ...waiting].slice(
     -SHOWN,
   );

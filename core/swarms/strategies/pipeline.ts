@@ -4,7 +4,7 @@
  */
 
 import { failure } from "../../protocol/error.ts";
-import type { PipelineGate } from "../config.ts";
+import type { PipelineGate, PipelineStage } from "../config.ts";
 import { entryOf, stagesOf } from "../members.ts";
 import { paragraphs, type Quotation, quote } from "../quote.ts";
 import { concludeWith, type TurnAnswer } from "../result.ts";
@@ -18,8 +18,7 @@ export const pipeline: Strategy = {
     const stages = stagesOf(config);
     const outputs = new Map<string, string>();
     const refusals = new Map<string, number>();
-    let previous: Quotation | undefined;
-    let refused = false;
+    let refused: Quotation | undefined;
     let last: TurnAnswer | undefined;
 
     for (let index = 0, step = 0; index < stages.length; step++) {
@@ -36,7 +35,7 @@ export const pipeline: Strategy = {
             outputs,
             blackboard,
           };
-          const text = await stageInput(previous?.text ?? input, stage, known);
+          const text = await stageInput(last?.output ?? input, stage, known);
           if (typeof text === "string" && text.trim()) return text;
           const fault = `pipeline.stageInput gave no text for stage "${name}".`;
           throw failure("CONFIGURATION_ERROR", fault);
@@ -45,12 +44,13 @@ export const pipeline: Strategy = {
         key: `step:${step}`,
         label: name,
         agent,
-        input: () => custom ?? prompt(input, previous, refused),
+        input: () =>
+          custom ??
+            prompt(input, latestOf(stages.slice(0, index), outputs), refused),
       });
       if (answer) {
         last = answer;
-        previous = { from: name, text: answer.output };
-        refused = false;
+        refused = undefined;
         outputs.set(name, answer.output);
         session.announce("pipeline:stage:complete", about);
       }
@@ -74,7 +74,7 @@ export const pipeline: Strategy = {
         );
       }
       refusals.set(name, count);
-      refused = answer !== undefined;
+      refused = answer && { from: name, text: answer.output };
       index = onFail === "retry-previous"
         ? Math.max(index - 1, 0)
         : stages.findIndex((each) => `goto:${each.name}` === onFail);
@@ -86,13 +86,29 @@ export const pipeline: Strategy = {
 
 function prompt(
   input: string,
-  previous: Quotation | undefined,
-  refused: boolean,
+  upstream: Quotation | undefined,
+  refused: Quotation | undefined,
 ): string {
-  const heading = refused
-    ? "This output did not pass a check. Do your part with that in mind:"
-    : "Do your part, from the output of the stage before you:";
-  return paragraphs(input, previous && `${heading}\n${quote(previous)}`);
+  return paragraphs(
+    input,
+    upstream && upstream.from !== refused?.from &&
+      `Do your part, from the output of the stage before you:\n${
+        quote(upstream)
+      }`,
+    refused &&
+      `This output did not pass a check. Do your part with that in mind:\n${
+        quote(refused)
+      }`,
+  );
+}
+
+/** The output of the last of these stages that has one. */
+function latestOf(
+  stages: readonly PipelineStage[],
+  outputs: Map<string, string>,
+): Quotation | undefined {
+  const from = stages.filter(({ name }) => outputs.has(name)).at(-1)?.name;
+  return from === undefined ? undefined : { from, text: outputs.get(from)! };
 }
 
 /** A stage that was skipped has shown nothing that could pass. */
