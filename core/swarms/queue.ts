@@ -3,8 +3,11 @@
  * @module
  */
 
+import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { RunOptions } from "../runs/options.ts";
+import { asJson } from "../runs/steps.ts";
+import type { Leg } from "./legs.ts";
 import type { SwarmResult } from "./result.ts";
 
 /** One whole run of a swarm. It is JSON: the worker builds its own deps from `userId` and `scope`. */
@@ -43,4 +46,24 @@ export interface DistributedConfig {
   redis?: JsonObject;
   /** Milliseconds that the queue keeps a finished job. */
   cleanupAfter?: number;
+}
+
+/** Hands a run to the swarm's queue. */
+export async function enqueue(
+  { config: { name, distributed }, target, options }: Leg,
+  asked: Pick<SwarmJob, "input" | "context" | "threadId" | "blackboard">,
+): Promise<SwarmResult> {
+  const { queue, cleanupAfter } = distributed!;
+  if (typeof queue !== "object") {
+    throw failure(
+      "UNIMPLEMENTED",
+      `The swarm "${name}" is distributed but has no queue. Pass a SwarmQueue as distributed.queue, or set distributed.enabled to false.`,
+    );
+  }
+  const { userId, scope, request, signal, sink } = options;
+  // JSON has no Infinity.
+  const timeout = options.timeout &&
+    Math.min(options.timeout, Number.MAX_SAFE_INTEGER);
+  const job = { swarm: target.name, ...asked, userId, scope, timeout, request };
+  return await queue.runSwarm(asJson(job), { signal, sink, cleanupAfter });
 }

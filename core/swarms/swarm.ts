@@ -3,34 +3,30 @@
  * @module
  */
 
-import { applyAnswers } from "../agents/answers.ts";
 import { decideAsOther } from "../agents/decide.ts";
 import type { AgentHost } from "../agents/host.ts";
 import { onAbort } from "../chat/on_abort.ts";
-import { digest } from "../protocol/digest.ts";
 import { failure } from "../protocol/error.ts";
 import { generateId } from "../protocol/id.ts";
-import type { JsonObject } from "../protocol/json.ts";
-import { publicError } from "../protocol/public_error.ts";
+import { isObject, type JsonObject } from "../protocol/json.ts";
 import type { Answers, AuthContext } from "../protocol/run.ts";
 import { checkId, checkPositive } from "../runs/check.ts";
 import { Journal } from "../runs/journal.ts";
 import type { RunOptions } from "../runs/options.ts";
-import type { Run, RunPlan } from "../runs/run.ts";
 import { asJson } from "../runs/steps.ts";
-import { accessDenied, readOwned } from "../runs/store_errors.ts";
-import { Blackboard } from "./blackboard.ts";
+import type { RunTarget } from "../runs/waits.ts";
+import { Blackboard, type BlackboardConfig } from "./blackboard.ts";
 import { type BlackboardView, viewBlackboard } from "./board_view.ts";
 import { checkSwarmConfig } from "./check_config.ts";
 import type { SwarmConfig, SwarmStrategy } from "./config.ts";
 import { Listeners, type SwarmEvents } from "./events.ts";
-import { Home } from "./home.ts";
+import { type Leg, resume, start } from "./legs.ts";
 import { membersOf } from "./members.ts";
 import { MessageBus } from "./message_bus.ts";
-import { checkFit, hasFinished, play } from "./play.ts";
-import { Reporter, type SwarmCallbacks } from "./reporter.ts";
+import { enqueue } from "./queue.ts";
+import type { SwarmCallbacks } from "./reporter.ts";
 import type { SwarmResult, SwarmUsage } from "./result.ts";
-import { noRunGoing, Session, type Task } from "./session.ts";
+import { noRunGoing, type Session } from "./session.ts";
 import { tally } from "./turn_record.ts";
 
 /** Options of any leg of a swarm's run. */
@@ -141,52 +137,25 @@ export class Swarm {
 
   /** Runs the swarm until it answers or pauses. A failure rejects. */
   async run(options: SwarmRunOptions): Promise<SwarmResult> {
-    const { input, context, threadId, blackboard, request } = options;
+    const { input, context, threadId, blackboard } = options;
     if (typeof input !== "string" || !input.trim()) {
       throw failure("INVALID_INPUT", "input must be text that is not blank.");
     }
-    if (blackboard && !this.#config.blackboard?.enabled) {
-      throw this.#noBlackboard();
+    if (context !== undefined && !isObject(context)) {
+      throw failure("INVALID_INPUT", "context must be an object.");
     }
     if (blackboard) {
-      Blackboard.check({ ...this.#config.blackboard!, sections: blackboard });
-    }
-    if (this.#config.distributed?.enabled) {
-      return await this.#watch(
-        options,
-        (own) => this.#enqueue({ ...options, ...own }),
-      );
+      Blackboard.check({ ...this.#boardConfig(), sections: blackboard });
     }
     const { id: swarmId, strategyType: strategy } = this;
-    const task: Task = asJson({
-      swarmId,
-      strategy,
-      input,
-      context,
-      blackboard,
-    });
-    return await this.#watch(options, async (own) => {
-      const runId = request
-        ? `run_${await digest([
-          options.userId,
-          this.#target(options),
-          request.id,
-        ])}`
-        : generateId("run");
-      const plan = this.#plan(
-        options,
-        runId,
-        threadId,
-        request ? "create" : "on-pause",
-      );
-      return await this.#leg(plan, own, async (run) => {
-        if (!run.journal.get("task")) run.journal.set("task", task);
-        run.restore();
-        const home = await Home.open(this.#host.runner, run);
-        await run.loadDeps();
-        return home;
-      });
-    });
+    const asked = asJson({ input, context, blackboard });
+    return await this.#watch(
+      options,
+      (leg) =>
+        this.#config.distributed?.enabled
+          ? enqueue(leg, { ...asked, threadId })
+          : start(leg, { ...asked, swarmId, strategy }, threadId),
+    );
   }
 
   /**
@@ -197,7 +166,8 @@ export class Swarm {
     runId: string,
     options: SwarmResumeOptions = {},
   ): Promise<SwarmResult> {
-    return this.#resume(runId, { ...options, decider: undefined });
+    const answers = { ...options, decider: undefined };
+    return this.#watch(options, (leg) => resume(leg, runId, answers));
   }
 
   /** Decides calls in someone else's run, as their tool's `approver`. They learn only how the run went on. */
@@ -216,7 +186,11 @@ export class Swarm {
         parts: membersOf(this.#config),
       },
       answers,
-      (options) => this.#resume(runId, { ...options, servedAs }),
+      (asOwner) =>
+        this.#watch(
+          { ...asOwner, servedAs },
+          (leg) => resume(leg, runId, asOwner),
+        ),
     );
   }
 
@@ -227,7 +201,7 @@ export class Swarm {
   async readBlackboard(
     caller: { userId?: string; threadId?: string; servedAs?: string } = {},
   ): Promise<BlackboardView> {
-    if (!this.#config.blackboard?.enabled) throw this.#noBlackboard();
+    this.#boardConfig();
     checkId(caller.threadId, "threadId");
     const { name } = this.#target(caller);
     return await viewBlackboard(this.#host.runner, this.#config, name, caller);
@@ -246,85 +220,10 @@ export class Swarm {
     this.#listeners.clear();
   }
 
-  #resume(
-    runId: string,
-    options: SwarmResumeOptions & { decider?: AuthContext },
-  ): Promise<SwarmResult> {
-    const { runner } = this.#host;
-    return this.#watch(options, async (own) => {
-      checkId(runId ?? null, "runId");
-      const key = { kind: "run", id: runId } as const;
-      const stored = await readOwned(
-        runner.settings.store,
-        key,
-        options.userId,
-      );
-      const { type, name, threadId } = JSON.parse(stored?.head.summary ?? "{}");
-      if (type !== "swarm" || name !== this.#target(options).name) {
-        throw accessDenied(key);
-      }
-      const plan = this.#plan(options, runId, threadId, "existing");
-      return await this.#leg(plan, own, async (run) => {
-        const { journal } = run;
-        const { request, decisions, defaultDecision, responses, pauseId } =
-          options;
-        const again = !!request && journal.get("answeredBy") === request.id;
-        if (!journal.get("task") || (hasFinished(run) && !again)) {
-          throw failure("RUN_NOT_PAUSED", "This run has ended.");
-        }
-        run.restore();
-        const home = await Home.open(runner, run);
-        await run.loadDeps();
-        const answers = decisions ?? defaultDecision ?? responses ?? pauseId;
-        const waiting = run.waits.open().some((wait) => wait.pauseId);
-        if (!again && (answers !== undefined || waiting)) {
-          await applyAnswers(run, options, membersOf(this.#config));
-        }
-        journal.set("answeredBy", request?.id);
-        return home;
-      });
-    });
-  }
-
-  async #leg(
-    plan: RunPlan,
-    options: SwarmOptions,
-    prepare: (run: Run) => Promise<Home>,
-  ): Promise<SwarmResult> {
-    const [host, config, events] = [this.#host, this.#config, this.events];
-    let session: Session | undefined;
-    try {
-      const result = await host.runner.run(plan, options, async (run) => {
-        checkFit(run, config);
-        const home = await prepare(run);
-        const task = run.journal.get<Task>("task")!;
-        const reporter = new Reporter(run, options, this.#listeners);
-        session = new Session({
-          host,
-          config,
-          run,
-          task,
-          home,
-          reporter,
-          events,
-        });
-        return await play(this.#latest = session);
-      });
-      const { swarmId, status, output } = result;
-      if (status === "paused") {
-        session!.reporter.event("swarm:paused", { swarmId });
-      } else session!.reporter.event("swarm:complete", { swarmId, output });
-      return result;
-    } catch (error) {
-      if (session) reportFailure(session, error);
-      throw error;
-    }
-  }
-
   /** Gives `work` the caller's options, with a signal that `abort` reaches and the swarm's own time limit. */
   async #watch<T>(
     options: SwarmOptions,
-    work: (own: SwarmOptions) => Promise<T>,
+    work: (leg: Leg) => Promise<T>,
   ): Promise<T> {
     if (this.#closed) {
       throw failure("UNAVAILABLE", `The swarm "${this.name}" has been closed.`);
@@ -339,7 +238,14 @@ export class Swarm {
     const timeout = cap
       ? Math.min(cap, options.timeout ?? cap)
       : options.timeout;
-    const ended = work({ ...options, signal: controller.signal, timeout });
+    const ended = work({
+      host: this.#host,
+      config: this.#config,
+      target: this.#target(options),
+      options: { ...options, signal: controller.signal, timeout },
+      events: this.#listeners,
+      began: (session) => this.#latest = session,
+    });
     this.#going.set(controller, ended);
     try {
       return await ended;
@@ -349,87 +255,16 @@ export class Swarm {
     }
   }
 
-  #enqueue(options: SwarmRunOptions): Promise<SwarmResult> {
-    const { queue, cleanupAfter } = this.#config.distributed!;
-    if (typeof queue !== "object") {
-      throw failure(
-        "UNIMPLEMENTED",
-        `The swarm "${this.name}" is distributed but has no queue. Pass a SwarmQueue as distributed.queue, or set distributed.enabled to false.`,
-      );
-    }
-    const {
-      input,
-      context,
-      threadId,
-      blackboard,
-      userId,
-      scope,
-      timeout,
-      request,
-    } = options;
-    const swarm = this.#target(options).name;
-    const job = {
-      swarm,
-      input,
-      context,
-      threadId,
-      blackboard,
-      userId,
-      scope,
-      timeout,
-      request,
-    };
-    return queue.runSwarm(asJson(job), {
-      signal: options.signal,
-      sink: options.sink,
-      cleanupAfter,
-    });
-  }
-
-  #plan(
-    options: SwarmOptions,
-    runId: string,
-    threadId: string | undefined,
-    record: RunPlan["record"],
-  ): RunPlan {
-    const target = this.#target(options);
-    const { tokenBudget: tokens, costLimit: cost } = this.#config.resources ??
-      {};
-    return {
-      target,
-      key: { kind: "run", id: runId },
-      record,
-      // A second resume waits, and then finds that its pause has been answered.
-      whenBusy: "enqueue",
-      runId,
-      threadId,
-      summary: { ...target, threadId },
-      budget: { tokens, cost },
-    };
-  }
-
-  #target({ servedAs = this.name }: { servedAs?: string }): RunPlan["target"] {
+  #target({ servedAs = this.name }: { servedAs?: string }): RunTarget {
     return { type: "swarm", name: servedAs };
   }
 
-  #noBlackboard(): Error {
-    return failure(
+  #boardConfig(): BlackboardConfig {
+    const { blackboard } = this.#config;
+    if (blackboard?.enabled) return blackboard;
+    throw failure(
       "INVALID_INPUT",
       `The swarm "${this.name}" has no blackboard. Set blackboard: { enabled: true } in its configuration.`,
     );
   }
-}
-
-function reportFailure(
-  { run, config, task, reporter }: Session,
-  cause: unknown,
-): void {
-  const { message: error, code } = publicError(cause);
-  const data: JsonObject = { swarmId: task.swarmId, error, code };
-  if (config.errorHandling?.partialResults) {
-    data.partialResults = Object.fromEntries(
-      Array.from(tally(run).agentResults, ([key, { output }]) => [key, output]),
-    );
-  }
-  reporter.event("swarm:error", data);
 }
