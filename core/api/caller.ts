@@ -91,13 +91,14 @@ export function requireUser({ caller }: Call): string {
 /** The options of any run that a call starts or resumes. */
 export async function runOptionsOf(
   { caller, signal, sink, request }: Call,
-): Promise<RunOptions> {
+): Promise<RunOptions<never>> {
   const { userId, buildDeps, releaseDeps, transport } = caller;
   const scope = caller.scope && await caller.scope();
   return {
     userId,
     scope,
-    buildDeps,
+    // The table holds agents of any deps, and it is the app that matches the two.
+    buildDeps: buildDeps as (() => never) | undefined,
     releaseDeps,
     transport,
     signal,
