@@ -7,6 +7,7 @@ import type { Parts } from "../agents/setup.ts";
 import type { RunTarget } from "../runs/waits.ts";
 import type { ApprovalPage } from "../runtime/approvals.ts";
 import { membersOf } from "../swarms/members.ts";
+import { storeOf } from "../workflows/checkpoints.ts";
 import { requireUser } from "./caller.ts";
 import type { RouteContext } from "./context.ts";
 import type { Operation } from "./operation.ts";
@@ -49,7 +50,7 @@ export const listApprovals: Operation<PageQuery, ApprovalPage> = {
       limit,
       cursor,
       partsOf: (target) => partsOf(api, target),
-      stores: api.workflowCheckpoints && [api.workflowCheckpoints],
+      stores: api.workflowCheckpoints && [storeOf(api.workflowCheckpoints)],
     });
     const approvals = await touchable(
       call,

@@ -12,6 +12,8 @@ import type { Cogitator } from "../runtime/cogitator.ts";
 import type { Store } from "../store/store.ts";
 import { checkSwarms } from "../swarms/check_config.ts";
 import type { SwarmConfig } from "../swarms/config.ts";
+import { type CheckpointStore, storeOf } from "../workflows/checkpoints.ts";
+import { checkWorkflow } from "../workflows/executor.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
 import { checkHeartbeat } from "./event_stream.ts";
 import type { SwaggerConfig } from "./openapi.ts";
@@ -32,7 +34,7 @@ export type AuthorizeThread = (
 export interface RunLimits {
   /** Milliseconds for a swarm's run. */
   swarmTimeout?: number;
-  /** Waves of a workflow's run. */
+  /** How often any one node of a workflow may run. */
   workflowMaxIterations?: number;
   /** Nodes of a workflow that run at once. */
   workflowMaxConcurrency?: number;
@@ -80,7 +82,7 @@ export interface ApiSettings<Req = never> {
    */
   bodyLimit?: number;
   /** Where workflow runs keep their checkpoints. */
-  workflowCheckpoints?: Store;
+  workflowCheckpoints?: Store | CheckpointStore;
   /** Serves `/openapi.json`, and Swagger UI at `/docs`. */
   enableSwagger?: boolean;
   /** What the OpenAPI document says of itself. */
@@ -204,6 +206,13 @@ export function createRouteContext<Req>(
   checkRules(options, RULES, subject);
   checkRunLimits(options.limits);
   checkSwarms(options.swarms);
+  for (const [name, workflow] of Object.entries(options.workflows ?? {})) {
+    checkWorkflow(workflow, `${subject}: workflows.${name}`);
+  }
+  if (options.workflowCheckpoints) {
+    // Retention must reach it even if this process never runs a workflow.
+    options.cogitator.runner.stores.add(storeOf(options.workflowCheckpoints));
+  }
   checkHeartbeat(options.sseHeartbeatMs);
   const { cogitator, agents = {}, workflows = {}, swarms = {}, ...settings } =
     options;

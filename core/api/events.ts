@@ -13,11 +13,18 @@ export interface FinishDetails extends Partial<Omit<Outcome, "status">> {
   status?: Outcome["status"] | "failed";
   /** The run's thread. */
   threadId?: string;
+  /** A workflow's or swarm's run, to resume it by if it is paused. */
+  runId?: string;
 }
 
 /** The JSON of one frame. A stream ends with `finish` and `[DONE]`, or with `error`. */
 export type StreamEvent =
-  | { type: "start"; messageId: string; threadId?: string }
+  | {
+    type: "start";
+    messageId: string;
+    threadId?: string;
+    checkpointId?: string;
+  }
   | { type: "text-start" | "reasoning-start"; id: string }
   | { type: "text-delta" | "reasoning-delta"; id: string; delta: string }
   | { type: "text-end" | "reasoning-end"; id: string }

@@ -7,6 +7,7 @@ import { failure } from "../protocol/error.ts";
 import { Stopper } from "../runs/stopper.ts";
 import type { Cogitator } from "../runtime/cogitator.ts";
 import type { Store } from "../store/store.ts";
+import { storeOf } from "../workflows/checkpoints.ts";
 import type { Operation } from "./operation.ts";
 import { NUMBER, object, oneOf, recordOf, STRING } from "./schemas.ts";
 import { jsonReply } from "./serve.ts";
@@ -92,7 +93,7 @@ const ready: Operation<unknown, ReadyResponse> = {
     }
     const [memory, checkpoints] = await Promise.all([
       ping(runtime.store, runtime),
-      workflowCheckpoints && ping(workflowCheckpoints, runtime),
+      workflowCheckpoints && ping(storeOf(workflowCheckpoints), runtime),
     ]);
     return {
       status: checkpoints?.status === "error" ? "error" : memory.status,

@@ -73,6 +73,7 @@ export type Group =
   | "tools"
   | "workflows"
   | "swarms"
+  | "runs"
   | "health"
   | "docs";
 
@@ -121,7 +122,11 @@ export interface Operation<
   /** Writes an answer that is not JSON, or whose status depends on it. */
   reply?(answer: Answer): Reply;
   /** Makes the encoder of a streamed answer, or `undefined` to answer this call whole. */
-  stream?(frames: Frames, call: Call<Input>): StreamEncoder<Answer> | undefined;
+  stream?(
+    frames: Frames,
+    call: Call<Input>,
+    target: Target,
+  ): StreamEncoder<Answer> | undefined;
   /** Writes a refusal's body, in place of our own envelope. */
   errorBody?(refusal: Refusal): JsonObject;
 }

@@ -11,9 +11,11 @@ import type { RouteContext } from "./context.ts";
 import { healthOperations } from "./health_operations.ts";
 import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
+import { runOperations } from "./run_operations.ts";
 import { swarmOperations } from "./swarm_operations.ts";
 import { threadOperations } from "./thread_operations.ts";
 import { listTools } from "./tool_operation.ts";
+import { workflowOperations } from "./workflow_operations.ts";
 
 /** Every operation. */
 export const operations: readonly Operation[] = [
@@ -22,7 +24,9 @@ export const operations: readonly Operation[] = [
   listApprovals,
   ...threadOperations,
   listTools,
+  ...workflowOperations,
   ...swarmOperations,
+  ...runOperations,
   ...healthOperations,
   ...docsOperations(operationsOf),
 ];

@@ -86,10 +86,17 @@ export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
    * Sends `start`, unless that has been done.
    * @returns The id that it announced.
    */
-  protected begin(threadId?: string, messageId?: string): string {
+  protected begin(
+    threadId?: string,
+    messageId?: string,
+    checkpointId?: string,
+  ): string {
     if (this.#messageId) return this.#messageId;
     this.#messageId = messageId ?? generateId("msg");
-    this.send(createStartEvent(this.#messageId, threadId));
+    this.send({
+      ...createStartEvent(this.#messageId, threadId),
+      ...checkpointId && { checkpointId },
+    });
     return this.#messageId;
   }
 

@@ -57,7 +57,7 @@ export async function serve(
 ): Promise<Reply | undefined> {
   const target = await admit(operation, call);
   const stream = new EventStream();
-  const encoder = operation.stream?.(stream, call);
+  const encoder = operation.stream?.(stream, call, target);
   if (!encoder) {
     const answer = await execute(operation, call, target);
     if (operation.reply) return operation.reply(answer);

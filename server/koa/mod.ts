@@ -23,6 +23,13 @@ export {
   type DecisionResponse,
   toAgentRunResponse,
 } from "../../core/api/wire.ts";
+export type { RunResumeResponse } from "../../core/api/run_operations.ts";
+export type {
+  RunResumeRequest,
+  WorkflowResumeRequest,
+  WorkflowRunRequest,
+  WorkflowRunResponse,
+} from "../../core/api/workflow_wire.ts";
 export { generateId } from "../../core/protocol/id.ts";
 export type { AuthContext } from "../../core/protocol/run.ts";
 export { nodeTransport } from "../transport/node_transport.ts";

@@ -85,8 +85,8 @@ export function routesFor(
   return router;
 }
 
-function routesOf(group: Group): Router {
-  return routesFor(operations.filter((operation) => operation.group === group));
+function routesOf(...groups: Group[]): Router {
+  return routesFor(operations.filter(({ group }) => groups.includes(group)));
 }
 
 /** The routes under `/agents`, and `/approvals`. Each builder needs `createContextMiddleware` in front. */
@@ -104,14 +104,14 @@ export function createToolRoutes(): Router {
   return routesOf("tools");
 }
 
-/** The routes under `/workflows`. */
+/** The routes under `/workflows`, and those under `/runs` that resume them. */
 export function createWorkflowRoutes(): Router {
-  return routesOf("workflows");
+  return routesOf("workflows", "runs");
 }
 
-/** The routes under `/swarms`. */
+/** The routes under `/swarms`, and those under `/runs` that resume them. */
 export function createSwarmRoutes(): Router {
-  return routesOf("swarms");
+  return routesOf("swarms", "runs");
 }
 
 /** `GET /health` and `GET /ready`. */

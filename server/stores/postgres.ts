@@ -4,7 +4,9 @@
  */
 
 import { failure } from "../../core/protocol/error.ts";
+import { checkKeys } from "../../core/runs/check.ts";
 import type { Store } from "../../core/store/store.ts";
+import { CheckpointStore } from "../../core/workflows/checkpoints.ts";
 import { checkTimeout, DEFAULT_TIMEOUT } from "./connecting.ts";
 import { PostgresDatabase, type PostgresPool } from "./postgres/database.ts";
 import { PostgresStore } from "./postgres/store.ts";
@@ -53,4 +55,14 @@ export function postgresStore(options: PostgresStoreOptions): Store {
   }
   checkTimeout("postgresStore", timeout);
   return new PostgresStore(new PostgresDatabase(client, timeout), schema);
+}
+
+/** The workflow checkpoints of a {@link postgresStore}. */
+export class PostgresCheckpointStore extends CheckpointStore {
+  /** Takes the options of {@link postgresStore}, and shares its data. */
+  constructor(options: PostgresStoreOptions) {
+    const known = ["client", "schema", "timeout"];
+    checkKeys({ ...options }, known, "PostgresCheckpointStore");
+    super(postgresStore(options));
+  }
 }

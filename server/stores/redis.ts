@@ -4,7 +4,9 @@
  */
 
 import { failure } from "../../core/protocol/error.ts";
+import { checkKeys } from "../../core/runs/check.ts";
 import type { Store } from "../../core/store/store.ts";
+import { CheckpointStore } from "../../core/workflows/checkpoints.ts";
 import { checkTimeout, DEFAULT_TIMEOUT } from "./connecting.ts";
 import { type RedisClient, RedisStore } from "./redis/store.ts";
 
@@ -43,4 +45,14 @@ export function redisStore(options: RedisStoreOptions): Store {
   }
   checkTimeout("redisStore", timeout);
   return new RedisStore(client, keyPrefix, timeout);
+}
+
+/** The workflow checkpoints of a {@link redisStore}. */
+export class RedisCheckpointStore extends CheckpointStore {
+  /** Takes the options of {@link redisStore}, and shares its data. */
+  constructor(options: RedisStoreOptions) {
+    const known = ["client", "keyPrefix", "timeout"];
+    checkKeys({ ...options }, known, "RedisCheckpointStore");
+    super(redisStore(options));
+  }
 }

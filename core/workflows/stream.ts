@@ -1,0 +1,60 @@
+/**
+ * A run's events as an async iterator.
+ * @module
+ */
+
+import type { RunSink } from "../protocol/run.ts";
+import type { WorkflowEvent, WorkflowResult } from "./options.ts";
+
+/** How many events the run may get ahead of its reader. */
+const MAX_UNREAD = 64;
+
+/** Starts a run at the first read, and stops it if the reader leaves early. */
+export async function* streamEvents<State>(
+  signal: AbortSignal | undefined,
+  start: (options: { sink: RunSink; signal: AbortSignal }) => Promise<
+    WorkflowResult<State>
+  >,
+): AsyncGenerator<WorkflowEvent<State>, void> {
+  let unread: WorkflowEvent<State>[] = [];
+  let wakeReader: (() => void) | undefined;
+  let wakeRun: (() => void) | undefined;
+  let drained: Promise<void> | undefined;
+  let ended = false;
+  const sink: RunSink = {
+    event(event) {
+      if (event.type !== "workflow") return;
+      unread.push({ type: event.event, ...event.data } as WorkflowEvent<State>);
+      wakeReader?.();
+    },
+    flush: () =>
+      unread.length < MAX_UNREAD
+        ? undefined
+        : drained ??= new Promise((resolve) => wakeRun = resolve),
+  };
+  const controller = new AbortController();
+  const abort = (): void => controller.abort(signal?.reason);
+  signal?.addEventListener("abort", abort);
+  if (signal?.aborted) abort();
+  const running = start({ sink, signal: controller.signal });
+  const settled = running.catch(() => {}).then(() => {
+    ended = true;
+    wakeReader?.();
+  });
+  try {
+    while (!ended || unread.length) {
+      if (!unread.length) await new Promise<void>((wake) => wakeReader = wake);
+      const batch = unread;
+      unread = [];
+      drained = undefined;
+      wakeRun?.();
+      yield* batch;
+    }
+    const result = await running;
+    yield { type: `workflow_${result.status}`, result };
+  } finally {
+    signal?.removeEventListener("abort", abort);
+    if (!ended) abort();
+    await settled;
+  }
+}
