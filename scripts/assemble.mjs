@@ -5,7 +5,7 @@
  */
 
 import fs from "node:fs";
-import { basename, isAbsolute, join } from "node:path";
+import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import { rollup } from "rollup";
 import { inlineAssets } from "./inline_assets.mjs";
 import { commands, entries, writeJson } from "./manifests.mjs";
@@ -15,6 +15,37 @@ export async function assemble(dist) {
   await inlineAssets(dist);
   await bundleForNode(dist);
   shareTypes(join(dist, "types"));
+}
+
+// CommonJS has no top-level await. A command exports nothing, so all that
+// follows its imports can go in an async function.
+function allowAwaitIn(files) {
+  return {
+    name: "allow-await",
+    transform(code, id) {
+      if (!files.includes(id)) return;
+      const { end } = this.parse(code).body
+        .findLast(({ type }) => type === "ImportDeclaration");
+      return `${code.slice(0, end)}\n(async () => {${code.slice(end)}\n})();`;
+    },
+  };
+}
+
+// These take longer to load than all of our own code, and a program that only
+// streams a reply uses neither. Each name becomes a getter.
+function requireOnFirstUse(packages) {
+  const REQUIRE = /^const (\S+) = require\('(.+)'\);$/gm;
+  return {
+    name: "require-on-first-use",
+    renderChunk: (code, { importedBindings }) =>
+      code.replace(REQUIRE, (line, local, id) => {
+        if (!packages.includes(id)) return line;
+        const load = `(${local}$loaded ??= require('${id}'))`;
+        const getters = importedBindings[id]
+          .map((name) => `get ${name}() { return ${load}.${name}; }`);
+        return `let ${local}$loaded; const ${local} = { ${getters} };`;
+      }),
+  };
 }
 
 // Node spends its start-up finding and compiling files, so it gets a few big
@@ -27,6 +58,10 @@ async function bundleForNode(dist) {
       ...commands.map(({ name, stem }) => [`bin/${name}`, compiled(stem)]),
     ]),
     external: (id) => !id.startsWith(".") && !isAbsolute(id),
+    plugins: [
+      allowAwaitIn(commands.map(({ stem }) => compiled(stem))),
+      requireOnFirstUse(["@noble/hashes/crypto", "@cfworker/json-schema"]),
+    ],
     onwarn(warning) {
       if (warning.code !== "CIRCULAR_DEPENDENCY") throw new Error(`${warning}`);
     },
@@ -52,6 +87,13 @@ async function bundleForNode(dist) {
       `import entry from "./${basename(name)}.cjs";\n` +
         `export const { ${exports.join(", ")} } = entry;\n`,
     );
+  }
+  // Static files are big, so the ESM build borrows Node's copy of them.
+  for (const { facadeModuleId: file, fileName, exports } of output) {
+    if (!file?.endsWith("_assets.js")) continue;
+    const chunk = relative(dirname(file), join(dir, fileName));
+    const from = JSON.stringify(chunk.replaceAll("\\", "/"));
+    fs.writeFileSync(file, `export { ${exports.join(", ")} } from ${from};\n`);
   }
   for (const { name } of commands) {
     const file = join(dir, "bin", `${name}.cjs`);

@@ -7,7 +7,7 @@
  * @module
  */
 
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -40,7 +40,7 @@ export const entries = [
 /** The package's commands: `server/cli/main.ts` is `cognikit`. */
 export const commands = [
   { name: "cognikit", source: "./server/cli/main.ts", stem: "server/cli/main" },
-].filter(({ source }) => existsSync(join(ROOT, source)));
+];
 
 // Node's `import` gets a wrapper over the CommonJS build, so that a process
 // which mixes it with `require` holds one copy of each class. Bundlers take

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { commands, entries, manifests } from "../../scripts/manifests.mjs";
+import { entries, manifests } from "../../scripts/manifests.mjs";
 import { INSTALLED, node, PROJECT, run, write } from "../support/project.ts";
 import { ROOT } from "../support/repository.ts";
 import { toolPath } from "../support/tools.ts";
@@ -64,12 +64,10 @@ Deno.test("an error from one copy of the package is recognised by another", () =
   assert.equal(run(node(20), file), "false true true false");
 });
 
-for (const { name } of commands) {
-  Deno.test(`the ${name} command is installed, and prints its help`, () => {
-    const help = run(join(PROJECT, "node_modules/.bin", name), "--help");
-    assert.match(help, new RegExp(name));
-  });
-}
+Deno.test("the installed command runs the demo", () => {
+  const output = run(join(PROJECT, "node_modules/.bin/cognikit"), "demo");
+  assert.match(output, /scripted/i);
+});
 
 Deno.test("a bundler shakes the installed package down to the client", () => {
   const script = join(ROOT, "scripts/check_bundle.ts");

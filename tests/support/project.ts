@@ -7,6 +7,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
+import { KEYLESS_ENV } from "./samples.ts";
 
 function required(name: string, fix: string): string {
   const value = process.env[name];
@@ -40,6 +41,7 @@ export function write(path: string, text: string): string {
 export function run(program: string, ...args: string[]): string {
   const { status, stdout, stderr, error } = spawnSync(program, args, {
     cwd: PROJECT,
+    env: KEYLESS_ENV,
     encoding: "utf8",
     timeout: 300_000,
   });

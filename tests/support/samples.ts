@@ -18,6 +18,12 @@ export interface Sample {
   code: string;
 }
 
+/** The environment, less what would let a test reach a real provider. */
+export const KEYLESS_ENV = Object.fromEntries(
+  Object.entries(process.env)
+    .filter(([name]) => !/_(API_KEY|BASE_URL)$/.test(name)),
+);
+
 /** Matches a fenced block: its indent, its fence, its info string and its text. */
 export const FENCE = /^( *)(`{3,})(.*)\n([^]*?)^ *\2 *$/gm;
 
@@ -65,9 +71,7 @@ export function runSamples(
 ): (string | undefined)[] {
   const cwd = mkdtempSync(join(tmpdir(), "cognikit-samples-"));
   const counter = join(cwd, "ended");
-  const keyless = Object.entries(process.env)
-    .filter(([name]) => !/_(API_KEY|BASE_URL)$/.test(name));
-  const env = { ...Object.fromEntries(keyless), SAMPLES_ENDED: counter };
+  const env = { ...KEYLESS_ENV, SAMPLES_ENDED: counter };
   const runner = join(ROOT, "tests/support/sample_runner.mjs");
   const failures: (string | undefined)[] = [];
   try {

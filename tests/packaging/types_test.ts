@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { entries } from "../../scripts/manifests.mjs";
+import { node, run, write } from "../support/project.ts";
+import { ROOT } from "../support/repository.ts";
+import { toolPath } from "../support/tools.ts";
+
+const OLDEST = toolPath("typescript-5.0/bin/tsc");
+const CURRENT = join(ROOT, "node_modules/typescript/bin/tsc");
+
+// Each expected error shows that a type arrived, and did not decay to `any`.
+const CLIENT = `
+  import { Agent, chatMachine, Cogitator, streamChat, tool } from "@cognikit/core";
+  import { createActor } from "xstate";
+
+  export async function main(): Promise<string> {
+    const messages = [{ role: "user" as const, content: "Hi" }];
+    for await (const chunk of streamChat({ api: "/api/chat", messages })) {
+      if (chunk.type === "text-delta") chunk.textDelta.trim();
+      // @ts-expect-error
+      chunk.textDelta;
+    }
+    // @ts-expect-error
+    createActor(chatMachine).send({ type: "NO_SUCH_EVENT" });
+    const tools = [tool({ name: "t", description: "T", parameters: {}, execute: () => 1 })];
+    const agent = new Agent({ name: "a", model: "openai/m", instructions: "Hi", tools });
+    // @ts-expect-error
+    await new Cogitator().run(agent, { input: 1 });
+    return (await new Cogitator().run(agent, { input: "Hi" })).output;
+  }`;
+
+const SERVER = `
+  import Router from "@koa/router";
+  import Koa from "koa";
+  import { Cogitator } from "@cognikit/core";
+  import { cogitatorApp } from "@cognikit/core/koa";
+  import { sqliteStore } from "@cognikit/core/sqlite";
+
+  const cogitator = new Cogitator({ memory: sqliteStore({ path: "a.db" }) });
+  const router = cogitatorApp({ cogitator, auth: (ctx) => ({ userId: ctx.get("user") }) });
+  new Koa().use(router.routes());
+  new Router().use("/api", router.routes());
+  // @ts-expect-error
+  cogitatorApp({ cogitator, auth: (ctx) => ctx.get(1) });`;
+
+const reexports = entries.map(({ subpath }, n) =>
+  `export * as entry${n} from "${subpath.replace(".", "@cognikit/core")}";`
+).join("\n");
+
+/** Type-checks `files`, and our declarations with them. */
+function check(tsc, files, options) {
+  for (const [name, code] of Object.entries(files)) {
+    write(`types/${name}`, code);
+  }
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    esModuleInterop: true,
+    target: "ES2022",
+    types: [],
+    ...options,
+  };
+  const project = write(
+    "types/tsconfig.json",
+    JSON.stringify({ compilerOptions, files: Object.keys(files) }),
+  );
+  assert.equal(run(node(20), tsc, "-p", project), "");
+}
+
+const NODE = { module: "Node16", moduleResolution: "Node16" };
+const BUNDLER = { module: "ESNext", moduleResolution: "Bundler" };
+
+for (const [version, tsc] of [["5.0", OLDEST], ["of today", CURRENT]]) {
+  Deno.test(`TypeScript ${version} checks the root entry from ESM and CommonJS`, () => {
+    check(tsc, { "client.mts": CLIENT, "client_too.cts": CLIENT }, NODE);
+  });
+
+  Deno.test(`TypeScript ${version} checks the root entry for a bundler`, () => {
+    check(tsc, { "client.ts": CLIENT }, BUNDLER);
+  });
+}
+
+Deno.test("a Koa app and every entry point type-check with no peer installed", () => {
+  const code = `${SERVER}\n${reexports}`;
+  check(CURRENT, { "server.mts": code, "server_too.cts": code }, NODE);
+});
