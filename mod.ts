@@ -140,6 +140,7 @@ export type {
   ResolvedFile,
 } from "./core/agents/host.ts";
 export type {
+  CallRecord,
   FileReference,
   Input,
   InputPart,
@@ -172,16 +173,21 @@ export type {
   RunSink,
   SideEffect,
 } from "./core/protocol/run.ts";
-export type { Schema, StandardSchema } from "./core/protocol/schema.ts";
+export type {
+  Schema,
+  StandardResult,
+  StandardSchema,
+} from "./core/protocol/schema.ts";
 export type { Logger } from "./core/runs/logger.ts";
 export type { UsageListener, UsageRecord } from "./core/runs/meter.ts";
 export type {
   Limits,
   PauseNotice,
+  RunHooks,
   RunOptions,
   RunOwner,
 } from "./core/runs/options.ts";
-export type { Question } from "./core/runs/steps.ts";
+export type { DurableSteps, Question } from "./core/runs/steps.ts";
 export type { RunTarget, Verdict } from "./core/runs/waits.ts";
 export type {
   ApprovalItem,
@@ -223,6 +229,7 @@ export type {
 } from "./core/swarms/config.ts";
 export type { SwarmEvent, SwarmEvents } from "./core/swarms/events.ts";
 export type {
+  MessageBus,
   MessagingConfig,
   SwarmMessage,
 } from "./core/swarms/message_bus.ts";
@@ -235,6 +242,7 @@ export type { SwarmCallbacks } from "./core/swarms/reporter.ts";
 export type {
   AgentFailure,
   AgentUsage,
+  Conclusion,
   DebateEntry,
   SwarmResult,
   SwarmUsage,
@@ -299,3 +307,8 @@ export type {
   WorkflowCaps,
   WorkflowEdge,
 } from "./core/workflows/workflow.ts";
+export type { Briefing } from "./core/agents/prompt.ts";
+export type { SignedAnswers } from "./core/agents/answers.ts";
+export type { PageOptions } from "./core/runtime/paging.ts";
+export type { Threads } from "./core/runtime/threads.ts";
+export type { PublicError } from "./core/protocol/public_error.ts";

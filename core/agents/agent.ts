@@ -148,7 +148,10 @@ export class Agent<Deps = unknown> {
   /** Checks its structured answer. */
   readonly outputSchema: CompiledSchema | undefined;
 
-  /** @throws {CogitatorError} `CONFIGURATION_ERROR`, naming what is wrong. */
+  /**
+   * Checks the config, and makes the agent.
+   * @throws {CogitatorError} `CONFIGURATION_ERROR`, naming what is wrong.
+   */
   constructor(config: AgentConfig<Deps>) {
     const { name, responseFormat: format, history = {}, hooks = {} } = config;
     if (typeof name !== "string" || !name.trim()) {

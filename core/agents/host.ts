@@ -31,7 +31,10 @@ export interface ModelPrice {
   cacheWrite?: number;
 }
 
-/** A model, ready to call. */
+/**
+ * A model, ready to call.
+ * @internal
+ */
 export interface ModelEndpoint {
   /** `provider/model`. */
   id: string;
@@ -53,7 +56,10 @@ export type FileResolver = (
 /** A file's bytes or URL. */
 export type ResolvedFile = Omit<MediaPart, "type">;
 
-/** A `Cogitator`, as agents, workflows and swarms see it. */
+/**
+ * A `Cogitator`, as agents, workflows and swarms see it.
+ * @internal
+ */
 export interface AgentHost {
   /** Sees runs to their end. */
   readonly runner: Runner;

@@ -44,7 +44,10 @@ export interface Setup {
   maxTokens: number | undefined;
 }
 
-/** Everything that a run may run, so that a waiting call's tool can be found. */
+/**
+ * Everything that a run may run, so that a waiting call's tool can be found.
+ * @internal
+ */
 export type Parts = readonly (AnyAgent | AnyTool)[];
 
 /** Whose settings to ask an agent's `configure` for. */

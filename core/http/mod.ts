@@ -31,10 +31,7 @@ export type {
   ReadyResponse,
 } from "../api/health_operations.ts";
 export type { SwaggerConfig } from "../api/openapi.ts";
-export type {
-  SwarmRunRequest,
-  SwarmRunResponse,
-} from "../api/swarm_wire.ts";
+export type { SwarmRunRequest, SwarmRunResponse } from "../api/swarm_wire.ts";
 export type { AddMessageRequest } from "../api/thread_operations.ts";
 export {
   type AgentResumeRequest,
@@ -44,3 +41,4 @@ export {
   toAgentRunResponse,
 } from "../api/wire.ts";
 export type { AuthContext } from "../protocol/run.ts";
+export type { PageQuery } from "../api/schemas.ts";

@@ -41,7 +41,10 @@ export type Checked<Output> =
   | { value: Output; problem?: undefined }
   | { value?: undefined; problem: string };
 
-/** A schema that is ready to be sent and to check values. */
+/**
+ * A schema that is ready to be sent and to check values.
+ * @internal
+ */
 export interface CompiledSchema<Output = unknown> {
   /** Describes the values that `check` accepts. */
   json: JsonSchema;

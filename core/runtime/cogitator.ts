@@ -88,7 +88,10 @@ export class Cogitator implements AgentHost {
   #housekeptAt = 0;
   #closed: Promise<void> | undefined;
 
-  /** @throws {CogitatorError} `CONFIGURATION_ERROR`, naming what is wrong. */
+  /**
+   * Checks the config, and makes the runtime.
+   * @throws {CogitatorError} `CONFIGURATION_ERROR`, naming what is wrong.
+   */
   constructor(config: CogitatorConfig = {}) {
     checkConfig(config);
     const { logger = console, deps, releaseDeps, onUsage, onPause } = config;

@@ -90,6 +90,7 @@ export class Swarm {
   #closed = false;
 
   /**
+   * Checks the config, and makes the swarm.
    * @param host A `Cogitator`.
    * @throws {CogitatorError} `CONFIGURATION_ERROR`, naming the key.
    */

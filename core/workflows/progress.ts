@@ -48,7 +48,10 @@ export interface NodeRecord extends Attempt {
   edges?: string[];
 }
 
-/** What a journal says of the run as a whole. */
+/**
+ * What a journal says of the run as a whole.
+ * @internal
+ */
 export interface Header {
   /** The workflow's own name. */
   name: string;

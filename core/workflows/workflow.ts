@@ -24,7 +24,10 @@ export interface WorkflowCaps {
   maxIterations?: number;
 }
 
-/** The function of a node or a map, and how to run it. */
+/**
+ * The function of a node or a map, and how to run it.
+ * @internal
+ */
 export interface Work extends NodeConfig {
   /** What to call. */
   fn: NodeFunction;
@@ -32,7 +35,10 @@ export interface Work extends NodeConfig {
   journaled: boolean;
 }
 
-/** How a map treats its list. */
+/**
+ * How a map treats its list.
+ * @internal
+ */
 export interface Mapping {
   /** Reads the list from the state. */
   items(state: JsonObject): unknown;
