@@ -231,6 +231,7 @@ export type { SwarmEvent, SwarmEvents } from "./core/swarms/events.ts";
 export type {
   MessageBus,
   MessagingConfig,
+  Outgoing,
   SwarmMessage,
 } from "./core/swarms/message_bus.ts";
 export type {
@@ -310,5 +311,5 @@ export type {
 export type { Briefing } from "./core/agents/prompt.ts";
 export type { SignedAnswers } from "./core/agents/answers.ts";
 export type { PageOptions } from "./core/runtime/paging.ts";
-export type { Threads } from "./core/runtime/threads.ts";
+export type { AsUser, PostedMessage, Threads } from "./core/runtime/threads.ts";
 export type { PublicError } from "./core/protocol/public_error.ts";
