@@ -33,6 +33,15 @@ async function latestKey(swarm: string, userId: string): Promise<RecordKey> {
   return { kind: "run", id: `blackboard_${await digest([swarm, userId])}` };
 }
 
+/** A write that has yet to take its value, or is storing it. */
+interface Write {
+  latest: Partial<BlackboardView> | undefined;
+  done: Promise<void>;
+}
+
+// However many runs a user has going, one write is under way and at most one waits.
+const writesOf = new WeakMap<Runner, Map<string, Write>>();
+
 /** Notes what a user's latest run shows. */
 export async function saveLatest(
   runner: Runner,
@@ -41,10 +50,24 @@ export async function saveLatest(
   latest: Partial<BlackboardView>,
 ): Promise<void> {
   const key = await latestKey(swarm, userId);
-  await runner.edit(
-    { key, userId, create: true, whenBusy: "enqueue" },
-    (hold) => hold.journal.set("latest", latest),
-  );
+  const writes = writesOf.get(runner) ?? new Map<string, Write>();
+  const last = writes.get(key.id);
+  if (last?.latest) {
+    last.latest = latest;
+    return await last.done;
+  }
+  const store = async (): Promise<void> => {
+    await last?.done.catch(() => {});
+    const value = write.latest;
+    write.latest = undefined;
+    await runner.edit(
+      { key, userId, create: true, whenBusy: "enqueue" },
+      (hold) => hold.journal.set("latest", value),
+    ).finally(() => writes.get(key.id) === write && writes.delete(key.id));
+  };
+  const write: Write = { latest, done: store() };
+  writesOf.set(runner, writes.set(key.id, write));
+  await write.done;
 }
 
 /** Reads the caller's own blackboard, or the starting values if they have none. */

@@ -40,13 +40,19 @@ const compiled = new WeakMap<ToolSpec, AnyTool>();
 
 /** Makes a seat's own copy of a tool. Its schema is compiled only once. */
 export function lend(spec: ToolSpec, seat: Seat): AnyTool {
-  const execute = (args: never, context: ToolContext): unknown => {
+  const { session } = seat;
+  const execute = async (
+    args: never,
+    context: ToolContext,
+  ): Promise<unknown> => {
     const act = (): unknown => spec.act(seat, args, context);
     if (!spec.changes) return act();
+    // A change sends an event, and a reader who is behind must not be sent more.
+    await session.reporter.behind;
     const key = `tool:${context.idempotencyKey}`;
     return spec.changes === "run"
-      ? seat.session.remember(key, act)
-      : seat.session.home.change(key, act);
+      ? session.remember(key, act)
+      : session.home.change(key, act);
   };
   return { ...compile(spec), execute };
 }

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { mock } from "node:test";
 import * as fc from "fast-check";
 import { inMemoryStore, Swarm, tool } from "../../mod.ts";
 import { faults, faultyStore } from "../../core/testing/mod.ts";
@@ -336,4 +337,28 @@ Deno.test("a run that never pauses leaves nothing in the store", async () => {
   const { config } = team("debate", payTool({ requiresApproval: false }));
   await new Swarm(runtime({ memory }), config).run({ input: "go" });
   assert.deepEqual(calls.filter((method) => /acquire|commit/.test(method)), []);
+});
+
+Deno.test("a swarm that has lost its thread's lease starts no tool", async () => {
+  mock.timers.enable({ apis: ["Date"], now: Date.now() });
+  try {
+    const pay = payTool({ requiresApproval: false });
+    const { host, swarm } = payer(pay, () => {
+      // As if the process had been frozen while another took the thread.
+      mock.timers.tick(host.limits.leaseMs + 1);
+      host.store.acquire({
+        kind: "thread",
+        id: "t",
+        token: "other",
+        ttl: 1_000,
+      }, { owner: null, create: false });
+      return call("pay", { to: "x" });
+    });
+    await assert.rejects(swarm.run({ input: "go", threadId: "t" }), {
+      code: "RUN_INTERRUPTED",
+    });
+    assert.deepEqual(pay.paid, []);
+  } finally {
+    mock.timers.reset();
+  }
 });

@@ -228,3 +228,17 @@ Deno.test("what an agent's input hook removes is neither stored nor shown as his
     /1234/,
   );
 });
+
+Deno.test("one user's many runs at once all keep their blackboards", async () => {
+  const swarm = new Swarm(runtime(), { ...line(scribe()), blackboard });
+  await Promise.all(
+    Array.from(
+      { length: 60 },
+      (_, i) => swarm.run({ input: `${i}`, userId: "ann" }),
+    ),
+  );
+  assert.equal(
+    (await swarm.readBlackboard({ userId: "ann" })).sections.notes.length,
+    1,
+  );
+});
