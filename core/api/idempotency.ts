@@ -51,7 +51,7 @@ export async function idempotently<Input, Answer>(
   const key = keyOf(call);
   const { runner, logger } = call.api.runtime;
   // A runtime that is closing refuses the work, and its store may be closed.
-  if (key === undefined || runner.closing) return await work(call);
+  if (key === undefined || runner.closing) return work(call);
   // A route and its streaming twin are one, so a cut stream can be fetched whole.
   const route = operation.path.replace(/\/(run|stream)$/, "");
   const [id, body] = await Promise.all([
@@ -102,6 +102,7 @@ async function answerOnce<Input, Answer>(
   try {
     const answer = await work({ ...call, request });
     threadId ??= Object(answer).threadId;
+    hold.describe({ threadId });
     hold.journal.set("ending", { answer, threadId });
     return answer;
   } catch (error) {

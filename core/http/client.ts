@@ -13,7 +13,12 @@ import {
   send,
 } from "./client_request.ts";
 import { streamEvents } from "./client_stream.ts";
-import type { Client, ClientStream, PausedThread } from "./client_types.ts";
+import type {
+  Client,
+  ClientStream,
+  PausedRun,
+  PausedThread,
+} from "./client_types.ts";
 
 // The routes are spelt out, not read from the table of operations: importing
 // that would put the whole server in a browser's bundle.
@@ -27,11 +32,29 @@ function work(path: string[], body: object = {}): ApiRequest {
   return { method: "POST", path, body, keyed: true };
 }
 
-function threadAnswers(
-  { id, threadId = id, pauseId }: PausedThread,
+function answering({ pauseId }: PausedRun, answers?: Answers): Answers {
+  return { ...answers, pauseId: answers?.pauseId ?? pauseId };
+}
+
+function resumeThread(
+  name: string,
+  paused: PausedThread,
   answers?: Answers,
-): object {
-  return { ...answers, threadId, pauseId: answers?.pauseId ?? pauseId };
+): ApiRequest {
+  const threadId = paused.threadId ?? paused.id;
+  return work(["agents", name, "resume"], {
+    ...answering(paused, answers),
+    threadId,
+  });
+}
+
+function resumeRun(paused: PausedRun, answers?: Answers): ApiRequest {
+  return work(["runs", paused.runId!, "resume"], answering(paused, answers));
+}
+
+/** The same request, on the route that streams its answer. */
+function streamed({ path, ...request }: ApiRequest): ApiRequest {
+  return { ...request, path: [...path, "stream"] };
 }
 
 /**
@@ -70,23 +93,40 @@ export function createClient(client: ClientOptions): Client {
       stream: (name, request, options) =>
         follow(work(["agents", name, "stream"], request), options),
       resume: (name, paused, answers, options) =>
-        ask(
-          work(["agents", name, "resume"], threadAnswers(paused, answers)),
-          options,
-        ),
+        ask(resumeThread(name, paused, answers), options),
       streamResume: (name, paused, answers, options) =>
-        follow(
-          work(
-            ["agents", name, "resume", "stream"],
-            threadAnswers(paused, answers),
-          ),
-          options,
-        ),
+        follow(streamed(resumeThread(name, paused, answers)), options),
       chat: (name, request, options) =>
         ask(
           work(["agents", name, "chat"], { ...request, stream: false }),
           options,
         ),
+    },
+    workflows: {
+      list: (options) => ask(get(["workflows"]), options),
+      run: (name, request, options) =>
+        ask(work(["workflows", name, "run"], request), options),
+      stream: (name, request, options) =>
+        follow(work(["workflows", name, "stream"], request), options),
+      resume: (name, request, options) =>
+        ask(work(["workflows", name, "resume"], request), options),
+      streamResume: (name, request, options) =>
+        follow(work(["workflows", name, "resume", "stream"], request), options),
+    },
+    swarms: {
+      list: (options) => ask(get(["swarms"]), options),
+      run: (name, request, options) =>
+        ask(work(["swarms", name, "run"], request), options),
+      stream: (name, request, options) =>
+        follow(work(["swarms", name, "stream"], request), options),
+      blackboard: (name, query, options) =>
+        ask(get(["swarms", name, "blackboard"], query), options),
+    },
+    runs: {
+      resume: (paused, answers, options) =>
+        ask(resumeRun(paused, answers), options),
+      streamResume: (paused, answers, options) =>
+        follow(streamed(resumeRun(paused, answers)), options),
     },
     threads: {
       list: (page, options) => ask(get(["threads"], page), options),
@@ -107,12 +147,11 @@ export function createClient(client: ClientOptions): Client {
     approvals: {
       list: (page, options) => ask(get(["approvals"], page), options),
       decide(approval, decision, options) {
-        const { agent, threadId, runId, pauseId, toolCallId } = approval;
-        const answers = { pauseId, decisions: { [toolCallId]: decision } };
+        const answers = { decisions: { [approval.toolCallId]: decision } };
         return ask(
-          runId === undefined
-            ? work(["agents", agent!, "resume"], { threadId, ...answers })
-            : work(["runs", runId, "resume"], answers),
+          approval.runId === undefined
+            ? resumeThread(approval.agent!, approval, answers)
+            : resumeRun(approval, answers),
           options,
         );
       },

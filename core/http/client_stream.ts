@@ -38,12 +38,17 @@ export function streamEvents<Event>(
     let source: Source | undefined;
     let stopListening: (() => void) | undefined;
     let finished = false;
+    /** The envelope of a failed workflow has this too; a stream sends it ahead of its error. */
+    let failed: unknown;
 
     const parser = new SSEParser(({ data }) => {
       if (finished || data === "[DONE]") return;
       const event = parseJson(data);
       if (!isObject(event)) throw notOurAnswer("a JSON event", data);
-      if (event.type === "error") throw serverError(event);
+      if (event.type === "error") {
+        throw serverError({ ...Object(failed), ...event });
+      }
+      if (event.event === "workflow_failed") failed = event.data;
       finished = event.type === "finish";
       push(event as Event);
     });

@@ -13,17 +13,25 @@ import type {
   ReadyResponse,
 } from "../api/health_operations.ts";
 import type { PageQuery } from "../api/schemas.ts";
+import type { SwarmRunRequest, SwarmRunResponse } from "../api/swarm_wire.ts";
 import type { AddMessageRequest } from "../api/thread_operations.ts";
 import type {
   AgentRunRequest,
   AgentRunResponse,
   DecisionResponse,
 } from "../api/wire.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import type {
+  RunResumeRequest,
+  WorkflowResumeRequest,
+  WorkflowRunRequest,
+  WorkflowRunResponse,
+} from "../api/workflow_wire.ts";
+import type { JsonObject, JsonSchema } from "../protocol/json.ts";
 import type { ToolDefinition } from "../protocol/request.ts";
 import type { Answers, Decision } from "../protocol/run.ts";
 import type { ApprovalItem, ApprovalPage } from "../runtime/approvals.ts";
 import type { ThreadSummary, ThreadView } from "../runtime/thread_view.ts";
+import type { SwarmStrategy } from "../swarms/config.ts";
 import type { CallOptions } from "./client_request.ts";
 
 /** An event of a stream. An `error` event is thrown instead, so the last one is always `finish`. */
@@ -82,6 +90,98 @@ export interface AgentsClient {
   ): Promise<ChatRouteResponse>;
 }
 
+/** `client.workflows`. A failed run's error has its `checkpointId` in `details`. */
+export interface WorkflowsClient {
+  /** Lists the workflows. */
+  list(options?: CallOptions): Promise<{
+    workflows: {
+      name: string;
+      description?: string;
+      entryPoint: string;
+      nodes: string[];
+      input?: JsonSchema;
+    }[];
+  }>;
+  /** Runs a workflow until it ends or pauses. */
+  run(
+    name: string,
+    request?: WorkflowRunRequest,
+    options?: CallOptions,
+  ): Promise<WorkflowRunResponse>;
+  /** Runs a workflow, and follows it. */
+  stream(
+    name: string,
+    request?: WorkflowRunRequest,
+    options?: CallOptions,
+  ): ClientStream;
+  /** Goes on from a checkpoint. */
+  resume(
+    name: string,
+    request: WorkflowResumeRequest,
+    options?: CallOptions,
+  ): Promise<WorkflowRunResponse>;
+  /** Goes on from a checkpoint, and follows the rest of the run. */
+  streamResume(
+    name: string,
+    request: WorkflowResumeRequest,
+    options?: CallOptions,
+  ): ClientStream;
+}
+
+/** `client.swarms`. */
+export interface SwarmsClient {
+  /** Lists the swarms. */
+  list(options?: CallOptions): Promise<
+    { swarms: { name: string; strategy: SwarmStrategy; agents: string[] }[] }
+  >;
+  /** Runs a swarm until it ends or pauses. */
+  run(
+    name: string,
+    request: SwarmRunRequest,
+    options?: CallOptions,
+  ): Promise<SwarmRunResponse>;
+  /** Runs a swarm, and follows it. */
+  stream(
+    name: string,
+    request: SwarmRunRequest,
+    options?: CallOptions,
+  ): ClientStream;
+  /** Reads the blackboard of a thread, or of the caller's latest run. */
+  blackboard(
+    name: string,
+    query?: { threadId?: string },
+    options?: CallOptions,
+  ): Promise<{ sections: JsonObject }>;
+}
+
+/** Whatever showed a workflow's or a swarm's pause: its answer, or its `finish` event. */
+export interface PausedRun {
+  /** The paused run. */
+  runId?: string;
+  /** Sent back, so that the answers cannot settle a later pause. */
+  pauseId?: string;
+}
+
+/** `client.runs`, for paused workflows and swarms. */
+export interface RunsClient {
+  /** Answers a pause as the run's owner. Given a run's answer, it gives one of the same kind. */
+  resume<Paused extends PausedRun>(
+    paused: Paused,
+    answers?: RunResumeRequest,
+    options?: CallOptions,
+  ): Promise<
+    Paused extends { workflowId: string } ? WorkflowRunResponse
+      : Paused extends { swarmId: string } ? SwarmRunResponse
+      : WorkflowRunResponse | SwarmRunResponse
+  >;
+  /** Answers a pause, and follows the rest of the run. */
+  streamResume(
+    paused: PausedRun,
+    answers?: RunResumeRequest,
+    options?: CallOptions,
+  ): ClientStream;
+}
+
 /** `client.threads`. */
 export interface ThreadsClient {
   /** Lists the caller's threads, the latest first. */
@@ -119,6 +219,12 @@ export interface ApprovalsClient {
 export interface Client {
   /** Runs agents. */
   readonly agents: AgentsClient;
+  /** Runs workflows. */
+  readonly workflows: WorkflowsClient;
+  /** Runs swarms. */
+  readonly swarms: SwarmsClient;
+  /** Goes on with paused workflows and swarms. */
+  readonly runs: RunsClient;
   /** Reads and edits threads. */
   readonly threads: ThreadsClient;
   /** Decides other users' calls. */

@@ -40,5 +40,12 @@ export {
   type DecisionResponse,
   toAgentRunResponse,
 } from "../api/wire.ts";
+export type {
+  RunResumeRequest,
+  WorkflowResumeRequest,
+  WorkflowRunRequest,
+  WorkflowRunResponse,
+} from "../api/workflow_wire.ts";
+export type { PageQuery } from "../api/schemas.ts";
 export type { AuthContext } from "../protocol/run.ts";
 export type { PageQuery } from "../api/schemas.ts";
