@@ -11,6 +11,7 @@ import {
   type JsonSchema,
   MAX_JSON_DEPTH,
 } from "../protocol/json.ts";
+import { percentDecode } from "../protocol/percent.ts";
 
 const validators = new WeakMap<JsonSchema, Validator>();
 const MAX_FIELD_LENGTH = 100;
@@ -33,13 +34,7 @@ export function validate(schema: JsonSchema, input: unknown): void {
     validator = new Validator(JSON.parse(JSON.stringify(schema)), "2020-12");
     validators.set(schema, validator);
   }
-  let errors: OutputUnit[];
-  try {
-    errors = validator.validate(input).errors;
-  } catch (error) {
-    if (!(error instanceof URIError)) throw error;
-    throw invalid("The body has a key that is not valid Unicode.");
-  }
+  const { errors } = validator.validate(input);
   if (errors.length) throw invalid(explain(schema, errors));
 }
 
@@ -58,7 +53,7 @@ function explain(schema: JsonSchema, errors: OutputUnit[]): string {
         : best,
     faults[0] ?? errors[0],
   );
-  const steps = decodeURI(fault.instanceLocation).split("/").slice(1);
+  const steps = fault.instanceLocation.split("/").slice(1).map(percentDecode);
   if (fault.keyword === "required") steps.push(fault.error.split('"')[1]);
   const field = steps.join(".").slice(0, MAX_FIELD_LENGTH) || "The body";
   const rule = ruleAt(schema, fault);

@@ -4,6 +4,7 @@
  */
 
 import type { Operation } from "../api/operation.ts";
+import { percentDecode } from "../protocol/percent.ts";
 
 /** The operations that share one path. */
 export interface Route {
@@ -11,15 +12,6 @@ export interface Route {
   operations: Operation[];
   /** The path's parameters, decoded. */
   params: Record<string, string>;
-}
-
-/** An escape that is not UTF-8 is taken as it stands. */
-function decode(segment: string): string {
-  try {
-    return decodeURIComponent(segment);
-  } catch {
-    return segment;
-  }
 }
 
 /** Makes a matcher that ignores letter case and a trailing slash. */
@@ -40,7 +32,7 @@ export function routeMatcher(
       if (!match) continue;
       const params: Route["params"] = {};
       for (const name in match.groups) {
-        params[name] = decode(match.groups[name]);
+        params[name] = percentDecode(match.groups[name]);
       }
       return { operations, params };
     }

@@ -7,6 +7,7 @@
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { failure } from "./error.ts";
 import { isObject, type JsonSchema } from "./json.ts";
+import { percentDecode } from "./percent.ts";
 
 /** The part of the Standard Schema interface that we use. */
 export interface StandardSchema<Output = unknown> {
@@ -139,7 +140,7 @@ function explain(errors: OutputUnit[]): string {
     .filter(({ keyword }) => !/^(properties|items|\$ref|false)$/.test(keyword))
     .slice(0, MAX_PROBLEMS)
     .map(({ instanceLocation, error }) =>
-      at(decodeURI(instanceLocation).split("/").slice(1), error)
+      at(instanceLocation.split("/").slice(1).map(percentDecode), error)
     )
     .join("; ") || errors[0].error;
 }
