@@ -13,7 +13,7 @@ import {
   streamed,
 } from "./operation.ts";
 import { checkContext, findNamed } from "./policy.ts";
-import { AgentEncoder } from "./run_encoder.ts";
+import { AgentEncoder, ResumeEncoder } from "./run_encoder.ts";
 import {
   ANSWER_FIELDS,
   ANY,
@@ -189,6 +189,6 @@ export const agentOperations: readonly Operation[] = [
   streamed(resumeAgent, {
     name: "streamAgentResume",
     path: "/agents/:name/resume/stream",
-    stream: (frames) => new AgentEncoder(frames),
+    stream: (frames) => new ResumeEncoder(frames),
   }),
 ];

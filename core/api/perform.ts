@@ -34,19 +34,19 @@ export async function admit<Input, Target>(
 }
 
 /** Does an operation that {@link admit} has let through. */
-export async function execute<Input, Answer, Target>(
+export function execute<Input, Answer, Target>(
   operation: Operation<Input, Answer, Target>,
   call: Call<Input>,
   target: Target,
-): Promise<Answer> {
+): Answer | Promise<Answer> {
   if (operation.startsWork && call.signal.aborted) {
     throw failure("RUN_ABORTED", "The caller left before the run began.");
   }
   const work = (call: Call<Input>): Answer | Promise<Answer> =>
     operation.handle(call, target);
-  return await (operation.startsWork
+  return operation.startsWork
     ? idempotently(operation, call, work)
-    : work(call));
+    : work(call);
 }
 
 /** Checks a call and does it. Pass what it throws through `refusalOf`. */

@@ -82,6 +82,11 @@ export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
     this.send(createErrorEvent(message, code));
   }
 
+  /** Whether `start` has been sent. Before `finish`, it has not been for a stored answer. */
+  protected get begun(): boolean {
+    return this.#messageId !== undefined;
+  }
+
   /**
    * Sends `start`, unless that has been done.
    * @returns The id that it announced.
@@ -158,5 +163,17 @@ export class AgentEncoder
     this.begin(threadId);
     if (!this.spoke) this.delta("text", output);
     this.end({ threadId, ...outcomeOf(answer) }, usage);
+  }
+}
+
+/** The stream of an agent's resume. */
+export class ResumeEncoder extends AgentEncoder {
+  /** A run that pauses again has, as its output, text that the client was sent before. */
+  override finish(answer: AgentRunResponse | DecisionResponse): void {
+    super.finish(
+      "output" in answer && answer.status === "paused" && this.begun
+        ? { ...answer, output: "" }
+        : answer,
+    );
   }
 }
