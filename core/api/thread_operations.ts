@@ -37,10 +37,21 @@ export interface AddMessageRequest {
 
 const TIMES = { createdAt: NUMBER, updatedAt: NUMBER };
 
+const STORED_PART = object({ type: STRING }, {
+  text: STRING,
+  image_url: OBJECT,
+  image_base64: OBJECT,
+  url: STRING,
+  data: STRING,
+  fileId: STRING,
+  mediaType: STRING,
+  filename: STRING,
+});
+
 const MESSAGE = object({
   id: STRING,
   role: oneOf("system", "user", "assistant", "tool"),
-  content: { anyOf: [STRING, listOf(object({ type: STRING }))] },
+  content: { anyOf: [STRING, listOf(STORED_PART)] },
   createdAt: NUMBER,
   tokenCount: NUMBER,
 }, {
