@@ -28,7 +28,11 @@ export async function create(settings: Settings): Promise<Side> {
   const parameters = z.object({ city: z.string() });
   const { baseUrl } = settings;
   const cogitator = new Cogitator({
-    llm: { providers: { openai: { baseUrl, apiKey: "bench-key" } } },
+    llm: {
+      providers: {
+        openai: { baseUrl, apiKey: "bench-key", format: "openai-responses" },
+      },
+    },
     memory: await openStore(settings),
   });
   const chat = new Agent({

@@ -19,7 +19,7 @@ export function create({ baseUrl }: Settings): Side {
       model: "gpt-5",
       apiKey: "bench-key",
       configuration: { baseURL: baseUrl },
-      useResponsesApi: false,
+      useResponsesApi: true,
     }),
     prompt: instructions,
     tools: [tool(execute, { name, description, schema })],
@@ -30,8 +30,8 @@ export function create({ baseUrl }: Settings): Side {
         { messages: [{ role: "user", content: input }] },
         { streamMode: "messages" },
       );
-      for await (const [{ type, content }] of stream) {
-        if (type === "ai" && content) onText(content as string);
+      for await (const [{ type, text }] of stream) {
+        if (type === "ai" && text) onText(text);
       }
     }),
   };

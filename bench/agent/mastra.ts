@@ -35,7 +35,7 @@ export async function create(settings: Settings): Promise<Side> {
     id: "chat",
     name: "chat",
     model: createOpenAI({ baseURL: settings.baseUrl, apiKey: "bench-key" })
-      .chat("gpt-5"),
+      .responses("gpt-5"),
     instructions,
     tools: {
       [name]: createTool({ id: name, description, inputSchema, execute }),

@@ -3,12 +3,7 @@
  * @module
  */
 
-import {
-  Agent,
-  OpenAIChatCompletionsModel,
-  Runner,
-  tool,
-} from "@openai/agents";
+import { Agent, OpenAIResponsesModel, Runner, tool } from "@openai/agents";
 import OpenAI from "openai";
 import { z } from "zod";
 import { WEATHER } from "../model/weather.ts";
@@ -21,7 +16,7 @@ export function create({ baseUrl }: Settings): Side {
   const client = new OpenAI({ baseURL: baseUrl, apiKey: "bench-key" });
   const agent = new Agent({
     name: "chat",
-    model: new OpenAIChatCompletionsModel(client, "gpt-5"),
+    model: new OpenAIResponsesModel(client, "gpt-5"),
     instructions,
     tools: [tool({ name, description, parameters, execute })],
   });

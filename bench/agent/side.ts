@@ -23,7 +23,7 @@ export interface Said {
   content: string;
 }
 
-/** An agent with the weather tool, on OpenAI's Chat Completions. */
+/** An agent with the weather tool, on OpenAI's Responses API. */
 export interface Side {
   /** Answers `POST /agents/chat/stream` with `text-delta` events, then `[DONE]`. */
   route: Middleware;

@@ -38,8 +38,8 @@ async function typical(time: () => Promise<number>): Promise<number> {
 /** Milliseconds to the first byte, with no agent in between. */
 async function askDirectly({ baseUrl }: Model): Promise<number> {
   const started = performance.now();
-  const body = { messages: [{ role: "user" }] };
-  const response = await post(`${baseUrl}/chat/completions`, body);
+  const body = { input: [{ role: "user" }] };
+  const response = await post(`${baseUrl}/responses`, body);
   const elapsed = performance.now() - started;
   await once(response.resume(), "end");
   return elapsed;
