@@ -182,6 +182,8 @@ export function checkRunLimits(limits: RunLimits = {}): void {
   checkRules(limits, LIMIT_RULES, "limits");
 }
 
+// An app may make a handler for each request, as Workers do to reach their bindings.
+const MAX_KNOWN = 256;
 const served = new WeakMap<Cogitator, RouteContext[]>();
 
 /** The contexts of the routers and handlers made so far for a runtime, oldest first. */
@@ -217,6 +219,7 @@ export function createRouteContext<Req>(
   const { cogitator, agents = {}, workflows = {}, swarms = {}, ...settings } =
     options;
   const api = { ...settings, runtime: cogitator, agents, workflows, swarms };
-  served.set(cogitator, [...contextsOf(cogitator), api]);
+  const known = contextsOf(cogitator);
+  if (known.length < MAX_KNOWN) served.set(cogitator, [...known, api]);
   return api;
 }

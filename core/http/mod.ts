@@ -46,6 +46,5 @@ export type {
   WorkflowRunRequest,
   WorkflowRunResponse,
 } from "../api/workflow_wire.ts";
-export type { PageQuery } from "../api/schemas.ts";
 export type { AuthContext } from "../protocol/run.ts";
 export type { PageQuery } from "../api/schemas.ts";

@@ -175,15 +175,17 @@ test("auth is given the Koa context, with the parsed body and the route context"
   assert.equal(api.server.listenerCount("upgrade"), 0);
 });
 
-test("models are called on node:http, which unlike fetch sends no user agent", async (start) => {
+test("models are called on the Node transport, which names itself", async (start) => {
   const api = await start();
   await api.run(HI);
   await api.cogitator.run(
     new Agent({ name: "direct", model: "openai/gpt-5.5" }),
     HI,
   );
-  const sent = api.model.requests.map(({ headers }) => "user-agent" in headers);
-  assert.deepEqual(sent, [false, true]);
+  const sent = api.model.requests.map(({ headers }) =>
+    headers["user-agent"] === "cognikit"
+  );
+  assert.deepEqual(sent, [true, false]);
 });
 
 test("route builders and middleware compose with an app's own routes", async (start) => {
