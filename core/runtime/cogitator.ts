@@ -79,7 +79,10 @@ export class Cogitator implements AgentHost {
   readonly multitaskStrategy: MultitaskStrategy;
   /** The app's hook for file references. */
   readonly resolveFile: FileResolver | undefined;
-  /** Sees runs to their end. For workflows, swarms and servers to use. */
+  /**
+   * Sees runs to their end. For workflows, swarms and servers to use.
+   * @internal
+   */
   readonly runner: Runner;
 
   readonly #models: Models;
