@@ -234,3 +234,29 @@ Deno.test("a caller's anthropic-beta joins the one that the body needs", async (
     Array(3).fill(`${ours},a`),
   );
 });
+
+for (
+  const [place, more] of [
+    ["providerOptions", { providerOptions: { mcp: [{ auth_token: KEY }] } }],
+    ["what a transport throws", {
+      apiKey: KEY,
+      transport({ headers }) {
+        throw new Error(JSON.stringify(headers));
+      },
+    }],
+  ]
+) {
+  Deno.test(`a key in ${place} reaches no error`, async () => {
+    await using server = await wireServer(echoes[0]);
+    const error = await runChat({
+      api: server.api,
+      messages,
+      retry: false,
+      ...more,
+    })
+      .done.catch((error) => error);
+    assert.equal(error.code, "LLM_UNAVAILABLE");
+    assert.match(error.message, /\[redacted\]/);
+    assert.ok(!everything(error).includes(KEY));
+  });
+}

@@ -9,16 +9,14 @@ import type { Usage } from "../protocol/usage.ts";
 import { httpError } from "../providers/provider_error.ts";
 import { ReplyDecoder, truncated } from "../providers/reply_decoder.ts";
 import { fetchTransport } from "./fetch_transport.ts";
-import {
-  type ChatOptions,
-  MAX_TIMER_DELAY,
-  resolveTimeouts,
-} from "./options.ts";
+import { type ChatOptions, resolveTimeouts } from "./options.ts";
 import type { TransportRequest } from "./transport.ts";
 
 /** How much of an error's body is read, and for how many milliseconds. */
 const MAX_ERROR_BODY = 65_536;
 const ERROR_BODY_WAIT = 5_000;
+/** The most milliseconds between two looks at a reply's progress. */
+const WATCH_INTERVAL = 1_000;
 
 /** Where an attempt's chunks go. Neither method throws. */
 export interface ChunkOutlet {
@@ -72,11 +70,15 @@ export function attempt(
   };
   const refused = (): void => finish(httpError(status, header!, errorBody));
 
-  // Output only moves `due`. The timer finds that out when it fires.
+  // Reading the clock for each token is costly, so a timer looks for progress.
+  // A deadline is never early, and late by at most one look.
   const watch = (): void => {
-    const left = pauses ? idle : due - performance.now();
-    if (left > 0) {
-      timer = setTimeout(watch, Math.min(left, idle, MAX_TIMER_DELAY));
+    const now = performance.now();
+    const latest = decoder?.progress ?? 0;
+    if (pauses || latest > progress) due = now + idle;
+    progress = latest;
+    if (due > now) {
+      timer = setTimeout(watch, Math.min(due - now, idle / 10, WATCH_INTERVAL));
     } else {
       finish(timedOut(
         progress ? "idle" : "firstOutput",
@@ -101,10 +103,6 @@ export function attempt(
       );
     }
     if (!bytes || decoder!.done) return finish();
-    if (decoder!.progress > progress) {
-      progress = decoder!.progress;
-      due = performance.now() + idle;
-    }
     const drained = outlet.flush();
     if (drained && !over) {
       if (!pauses++) exchange.pause();
@@ -145,15 +143,9 @@ export function attempt(
     end: () => decoder ? decode() : refused(),
     error(thrown) {
       if (errorText) return refused();
-      // `fetch` says only "fetch failed", and keeps the reason in `cause`.
-      const cause = Object(thrown).cause ?? thrown;
       // A reply that had given its finish reason is whole, however it closed.
-      if (decoder) return decode(undefined, truncated(cause));
-      finish(failure(
-        "LLM_UNAVAILABLE",
-        `Cannot reach the server: ${cause?.message || cause?.code || cause}`,
-        { cause, retryable: true },
-      ));
+      if (decoder) decode(undefined, truncated(reason(thrown)));
+      else finish(unreachable(thrown));
     },
   });
   watch();
@@ -163,6 +155,20 @@ export function attempt(
     usage: () => decoder?.usage,
     began: () => !!decoder,
   };
+}
+
+/** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
+const reason = (thrown: unknown): unknown => Object(thrown).cause ?? thrown;
+
+/** The error for a request that got no response. */
+export function unreachable(thrown: unknown): CogitatorError {
+  const cause = reason(thrown);
+  const { message, code } = Object(cause);
+  return failure(
+    "LLM_UNAVAILABLE",
+    `Cannot reach the server: ${message || code || cause}`,
+    { cause, retryable: true },
+  );
 }
 
 /** The error for a missed deadline. It is not retried by default, so that a deadline means what it says. */

@@ -135,7 +135,14 @@ export function startCall(options: ChatOptions, sink: ChunkSink): ChatHandle {
   });
 
   const receiver: Receiver = {
-    chunk: guarded(transform),
+    // Not `guarded`, whose shared call site is slow for every token.
+    chunk(chunk) {
+      try {
+        if (!over) transform(chunk);
+      } catch (thrown) {
+        crash(thrown);
+      }
+    },
     flush,
     mayRetry: (wait) =>
       performance.now() + wait < deadline &&

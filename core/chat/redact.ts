@@ -7,7 +7,10 @@ import { CogitatorError } from "../protocol/error.ts";
 import type { TransportRequest } from "./transport.ts";
 
 /** The parts of a request that can hold a key. */
-export type Credentials = Pick<TransportRequest, "url" | "headers">;
+export interface Credentials extends Pick<TransportRequest, "url" | "headers"> {
+  /** Gateways and remote tools take keys in the body. */
+  providerOptions?: unknown;
+}
 
 /** Names of headers and query parameters that hold no key. Any other may. */
 export const PUBLIC_NAME =
@@ -17,12 +20,20 @@ const MASK = "[redacted]";
 // Masking anything shorter would garble ordinary words, and protect nothing.
 const SHORTEST_KEY = 6;
 
-function secretsOf({ url, headers }: Credentials): string[] {
+/** A string in JSON text whose name says that it is a key. */
+const KEY_FIELD = /(key|token|secret|password|authorization)":"([^"]*)/gi;
+
+function secretsOf(
+  { url, headers, providerOptions = {} }: Credentials,
+): string[] {
   const [, userinfo = "", query = ""] = /^(?:.*?\/\/([^/?]*)@)?[^?]*([^#]*)/s
     .exec(url)!;
   const encoded = `${query}&=${userinfo.replace(":", "&=")}`;
   return [
     ...Object.entries(headers),
+    ...[...JSON.stringify(providerOptions).matchAll(KEY_FIELD)].map((field) =>
+      field.slice(1)
+    ),
     ...new URLSearchParams(encoded),
     // Again as written, since an echo may or may not have been decoded.
     ...new URLSearchParams(encoded.replace(/[%+]/g, encodeURIComponent)),

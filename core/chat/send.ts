@@ -9,6 +9,7 @@ import {
   type ChunkOutlet,
   type Flight,
   type HeaderReader,
+  unreachable,
 } from "./attempt.ts";
 import { type ChatOptions, MAX_TIMER_DELAY } from "./options.ts";
 import { type Credentials, redactError } from "./redact.ts";
@@ -63,7 +64,7 @@ export function send(
     try {
       if (!cancelled) current = attempt(request, options, receiver, ended);
     } catch (thrown) {
-      receiver.crash(thrown);
+      ended(unreachable(thrown));
     }
   };
 
@@ -87,7 +88,7 @@ export function send(
         { status, retryable: false },
       );
     }
-    const error = redactError(raw, credentials);
+    const error = redactError(raw, { ...options, ...credentials });
     let wait: number | undefined;
     try {
       if (header?.("x-should-retry") !== "false") {

@@ -35,28 +35,37 @@ export function streamChat(
   options: ChatOptions,
 ): AsyncIterableIterator<StreamChunk> {
   let call: ChatHandle | undefined;
-  let batch: StreamChunk[] = [];
+  // Never shortened, since an array that is emptied must be allocated again.
+  const batch: (StreamChunk | undefined)[] = [];
+  let size = 0;
   let position = 0;
   let ended = false;
   let left = false;
   /** The call's rejected `done`, until it has been thrown. */
   let failed: Promise<unknown> | undefined;
-  /** Calls of `next` that found nothing to hand out, oldest first. */
-  const waiting: ((step: Step | Promise<Step>) => void)[] = [];
+  /** Answers the call of `next` that found nothing to hand out. */
+  let answer: ((step: Step | Promise<Step>) => void) | undefined;
+  let asked: Promise<Step>;
+  /** How many more calls of `next` stand in line behind that one. */
+  let queued = 0;
   let resume: (() => void) | undefined;
+
+  const add = (chunk: StreamChunk): void => {
+    batch[size++] = chunk;
+  };
 
   /** Gives the next step, if it is known yet. */
   const take = (): Step | Promise<Step> | undefined => {
-    while (position < batch.length && !left) {
-      const value = batch[position++];
+    while (position < size && !left) {
+      const value = batch[position]!;
+      batch[position++] = undefined;
       if (!options.signal?.aborted) return { done: false, value };
       // Whoever aborts wants no more text, even if it has already arrived.
       if (value.type === "finish") {
         return { done: false, value: { ...value, finishReason: "abort" } };
       }
     }
-    batch = [];
-    position = 0;
+    position = size = 0;
     if (!ended) return;
     const last = !left && failed as Promise<Step>;
     failed = undefined;
@@ -64,15 +73,18 @@ export function streamChat(
   };
 
   const serve = (): void => {
-    for (let step; waiting.length && (step = take());) waiting.shift()!(step);
+    const step = answer && take();
+    if (!step) return;
+    answer!(step);
+    answer = undefined;
   };
 
   const start = (): ChatHandle => {
     const started = startCall(options, {
-      chunk: (chunk) => batch.push(chunk),
+      chunk: add,
       flush() {
         // A loop that keeps up is always waiting, and never costs a pause.
-        if (waiting.length) return serve();
+        if (answer) return serve();
         const earlier = resume;
         return new Promise((resolve) => resume = () => resolve(earlier?.()));
       },
@@ -80,7 +92,7 @@ export function streamChat(
     started.done.then(({ choices, usage }) => {
       choices.forEach(({ finishReason }, index) => {
         if (finishReason !== "abort" || !options.signal?.aborted) return;
-        batch.push({
+        add({
           type: "finish",
           finishReason,
           ...usage && { usage },
@@ -96,17 +108,28 @@ export function streamChat(
     return started;
   };
 
+  const wait = (resolve: typeof answer): unknown => answer = resolve;
+  const pull = (): Promise<Step> => {
+    const step = take();
+    if (step) return Promise.resolve(step);
+    call ??= start();
+    resume?.();
+    resume = undefined;
+    return new Promise(wait);
+  };
+  const takeTurn = (): Promise<Step> => {
+    queued--;
+    return pull();
+  };
+
   return {
     [Symbol.asyncIterator]() {
       return this;
     },
     next() {
-      const step = !waiting.length && take();
-      if (step) return Promise.resolve(step);
-      call ??= start();
-      resume?.();
-      resume = undefined;
-      return new Promise((resolve) => waiting.push(resolve));
+      if (!answer && !queued) return asked = pull();
+      queued++;
+      return asked = asked.then(takeTurn, takeTurn);
     },
     return() {
       left = ended = true;

@@ -24,11 +24,13 @@ export const DECODERS: Record<WireFormat, (reply: Reply) => PayloadDecoder> = {
 
 /** The format that a payload belongs to, or `undefined` if it does not show. */
 export function formatOf(payload: JsonObject): WireFormat | undefined {
+  const { message } = payload;
   const type = asText(payload.type);
   if (
     /^((text|reasoning)-delta|tool-(call|result)|(media|finish)$)/.test(type) ||
-    // Ollama's own API has a `message` too, beside `done`.
-    !type && isObject(payload.message) && !("done" in payload)
+    // Ollama's own API has a `message` too, beside `done`, and so do some errors.
+    !type && isObject(message) && !("done" in payload) &&
+      ("content" in message || message.toolCalls || payload.finishReason)
   ) return "cognikit";
   if (payload.choices) return "openai-chat";
   if (

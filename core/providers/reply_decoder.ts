@@ -131,8 +131,11 @@ export class ReplyDecoder {
     if (known) return this.#payload(known);
 
     if (/^\s*\[DONE]\s*$/.test(data)) return this.#finish();
-    // Servers keep the line open with empty events, or a word such as "ping".
-    if (!JSON_START.test(data)) return;
+    if (!JSON_START.test(data)) {
+      // Proxies fail in plain words, and keep the line open with others, such as "ping".
+      if (this.#format && /error/i.test(data)) throw errorEvent(data);
+      return;
+    }
     const json = parseJson(data);
     // Skipping a broken event would lose words unnoticed.
     if (!json) throw this.#broken(data);

@@ -414,3 +414,25 @@ Deno.test("ReplyDecoder lets an exception from emit through unchanged", () => {
     (error) => error === thrown,
   );
 });
+
+Deno.test("ReplyDecoder fails on an error in plain words, even before [DONE]", () => {
+  const { error, text } = decodeBody(
+    events(chat("A"), "ping", "[ERROR] upstream", "[DONE]"),
+  );
+  assert.deepEqual([error.message, text], ["[ERROR] upstream", "A"]);
+});
+
+Deno.test("ReplyDecoder takes no other object named message for a reply", () => {
+  const { error } = decodeBody('{"message":{"detail":"Forbidden"}}');
+  assert.equal(error.code, "LLM_INVALID_RESPONSE");
+  assert.match(error.message, /Forbidden/);
+});
+
+Deno.test("ReplyDecoder holds an event of a learned shape to maxEventBytes", () => {
+  const { error, text } = decodeBody(
+    events(...[..."abcd", "x".repeat(99)].map((word) => chat(word))),
+    [],
+    { maxEventBytes: 99 },
+  );
+  assert.deepEqual([error.code, text], ["LLM_RESPONSE_TOO_LARGE", "abcd"]);
+});
