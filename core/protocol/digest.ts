@@ -3,8 +3,13 @@
  * @module
  */
 
+import { sha256 } from "@noble/hashes/sha2";
+import { bytesToHex } from "@noble/hashes/utils";
 import { isObject } from "./json.ts";
 import { webCrypto } from "./web_crypto.ts";
+
+/** Web Crypto is faster by the byte, but each call costs a trip to a worker thread. */
+const NATIVE_FROM = 4_096;
 
 /** The SHA-256 of a JSON value, in hex. The order of an object's keys does not count. */
 export async function digest(value: unknown): Promise<string> {
@@ -17,12 +22,10 @@ export async function digest(value: unknown): Promise<string> {
         )
         : child,
   );
-  const hash = await webCrypto!.subtle.digest(
-    "SHA-256",
-    new TextEncoder().encode(text),
+  const bytes = new TextEncoder().encode(text);
+  return bytesToHex(
+    bytes.length < NATIVE_FROM
+      ? sha256(bytes)
+      : new Uint8Array(await webCrypto!.subtle.digest("SHA-256", bytes)),
   );
-  return Array.from(
-    new Uint8Array(hash),
-    (byte) => byte.toString(16).padStart(2, "0"),
-  ).join("");
 }
