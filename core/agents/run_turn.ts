@@ -5,6 +5,7 @@
 
 import { inParallel } from "../runs/pool.ts";
 import { emit, type Scope } from "../runs/run.ts";
+import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
 import type { CallState } from "./call_state.ts";
 import { execute } from "./execute.ts";
@@ -50,7 +51,7 @@ export async function runTurn(
   const unseen = states.filter(({ status }) => fresh || status !== "done");
   for (const { call } of unseen) {
     // A copy, since a listener's change must not reach what is approved and run.
-    scope.sink?.event({ type: "tool-call", toolCall: structuredClone(call) });
+    scope.sink?.event({ type: "tool-call", toolCall: asJson(call) });
   }
   scope.sink?.flush?.()?.catch(() => {});
   const report = (state: CallState): void | Promise<void> =>
