@@ -10,7 +10,7 @@ import { webCrypto } from "../protocol/web_crypto.ts";
  * and React Native has only `Math.random`.
  */
 export function uuid(): string {
-  const bytes = webCrypto?.getRandomValues(new Uint8Array(36));
+  const bytes = webCrypto()?.getRandomValues(new Uint8Array(36));
   return "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx".replace(
     /x/g,
     (_, at) => ((bytes?.[at] ?? Math.random() * 16) & 15).toString(16),

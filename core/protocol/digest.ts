@@ -26,6 +26,6 @@ export async function digest(value: unknown): Promise<string> {
   return bytesToHex(
     bytes.length < NATIVE_FROM
       ? sha256(bytes)
-      : new Uint8Array(await webCrypto!.subtle.digest("SHA-256", bytes)),
+      : new Uint8Array(await webCrypto()!.subtle.digest("SHA-256", bytes)),
   );
 }

@@ -8,7 +8,7 @@ import { webCrypto } from "./web_crypto.ts";
 /** Gives a version 4 UUID. */
 export function randomUUID(): string {
   // Node's is a tree of twenty strings, ten times the size. This makes it one.
-  return webCrypto!.randomUUID().toLowerCase();
+  return webCrypto()!.randomUUID().toLowerCase();
 }
 
 /** Gives `<prefix>_<random UUID>`. */

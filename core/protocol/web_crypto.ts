@@ -8,4 +8,7 @@
 import { crypto } from "@noble/hashes/crypto";
 
 /** Absent on React Native. Pages served over plain HTTP have only its `getRandomValues`. */
-export const webCrypto: typeof globalThis.crypto | undefined = crypto;
+export function webCrypto(): typeof globalThis.crypto | undefined {
+  // Read at each call, so that the build for Node can put off loading it.
+  return crypto;
+}
