@@ -53,6 +53,10 @@ export interface ApiRequest {
   alsoAnswers?: number;
 }
 
+/** Codes whose status asks for a retry that would only spend the same time or money again. */
+const LASTING =
+  /_TIMEOUT$|^(BUDGET_EXCEEDED|CONFIGURATION_ERROR|UNIMPLEMENTED)$/;
+
 /** Gives the error for a call that its caller ended. */
 export function aborted(signal: AbortSignal): CogitatorError {
   return failure("RUN_ABORTED", "The call was aborted.", {
@@ -194,6 +198,7 @@ function refusal({ status, headers }: Response, body: string): CogitatorError {
   };
   const { error } = Object(parseJson(body));
   if (isObject(error) && typeof error.code === "string") {
+    if (LASTING.test(error.code)) more.retryable ??= false;
     return serverError(error, more);
   }
   // A proxy or the host's own middleware answered.

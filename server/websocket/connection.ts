@@ -19,6 +19,9 @@ import { Outbox } from "./outbox.ts";
 const GOING_AWAY = 1001;
 const POLICY_VIOLATION = 1008;
 
+/** How many runs may be stopped and not yet ended, each holding its payload. */
+const MAX_UNENDED = 4;
+
 /** What a connection needs from its server. */
 export interface ConnectionHost {
   /** Checks a `run` or `resume`, runs it, and gives the answer that HTTP would. */
@@ -44,6 +47,7 @@ export class Connection {
   readonly #host: ConnectionHost;
   readonly #outbox: Outbox;
   #run: { controller: AbortController; ended: Promise<void> } | undefined;
+  #unended = 0;
   #leaving = false;
   #pongDue: ReturnType<typeof setTimeout> | undefined;
   #allowance: number;
@@ -131,7 +135,10 @@ export class Connection {
     payload: unknown,
   ): void {
     const previous = this.#run;
-    if (previous && !previous.controller.signal.aborted) {
+    if (
+      previous?.controller.signal.aborted === false ||
+      this.#unended >= MAX_UNENDED
+    ) {
       throw failure(
         "THREAD_BUSY",
         "A run is already in progress on this connection. Wait for it, or send stop.",
@@ -142,11 +149,12 @@ export class Connection {
     }
     checkDepth(payload);
     const controller = new AbortController();
+    this.#unended++;
     // A run sent straight after `stop` follows the stopped run's last frame.
     const ended = Promise.resolve(previous?.ended)
       .then(() => this.#perform(type, id, payload, controller.signal))
       .then(() => {
-        if (this.#run?.controller !== controller) return;
+        if (--this.#unended > 0) return;
         this.#run = undefined;
         if (this.#leaving) this.leave();
       });

@@ -82,6 +82,7 @@ test(
 for (
   const [when, reply, tries] of [
     ["a 503", refuse(503, "UNAVAILABLE"), 4],
+    ["a run that timed out", refuse(504, "RUN_TIMEOUT"), 1],
     ["a 400", refuse(400, "INVALID_INPUT"), 1],
     [
       "a 503 with x-should-retry: false",

@@ -169,6 +169,20 @@ test(
 );
 
 test(
+  "stopped runs that have not ended cannot pile up",
+  [],
+  { context: { authorizeThread: () => new Promise(() => {}) } },
+  async ({ client }) => {
+    for (const id of "12345") {
+      client.send({ type: "run", id, payload: { ...RUN, threadId: "t" } });
+      client.send({ type: "stop" });
+    }
+    const { id, code } = await client.next();
+    assert.deepEqual([id, code], ["5", "THREAD_BUSY"]);
+  },
+);
+
+test(
   "busy and interrupted runs get error frames",
   (request) => request.messages.length > 1 ? "Mine" : endless(request),
   {},
