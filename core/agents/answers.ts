@@ -152,7 +152,9 @@ async function judge(
     : undefined;
   let args = wait.approval!.arguments;
   for (const tool of updatedArguments ? tools : []) {
-    const { value, problem } = await tool.input.check(updatedArguments);
+    const { value, problem } = await run.stopper.race(
+      tool.input.check(updatedArguments),
+    );
     if (problem !== undefined) {
       throw failure(
         "INVALID_INPUT",

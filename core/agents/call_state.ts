@@ -15,8 +15,8 @@ import type { Verdict, Wait, Waits } from "../runs/waits.ts";
 export interface Ledger {
   /** The agent's branch of the journal. */
   readonly journal: Journal;
-  /** Leads to the waits of the whole record. */
-  readonly run: { readonly waits: Waits };
+  /** Leads to the waits and the journal of the whole record. */
+  readonly run: { readonly waits: Waits; readonly journal: Journal };
 }
 
 /** One call. */
@@ -97,8 +97,13 @@ export function fingerprint(
 }
 
 /** By fingerprint, the keys of calls that the model cannot know to have happened. */
-export function repeatsOf({ journal }: Ledger): Journal {
-  return journal.at("repeat");
+export function repeatsOf({ run }: Ledger): Journal {
+  return run.journal.at("repeat");
+}
+
+/** By fingerprint, the keys of the effects that agents inside a call have started. */
+export function innerEffectsOf(ledger: Ledger, state: CallState): Journal {
+  return workOf(ledger, state).at("effect");
 }
 
 const claimed = new WeakMap<Run, Set<string>>();
@@ -108,13 +113,14 @@ const claimed = new WeakMap<Run, Set<string>>();
  * matched by id, so an old one must never fit a new call.
  */
 export function claimCallId(
-  { run }: Scope,
+  scope: Scope,
   id: string,
   inTranscript?: ReadonlySet<string>,
 ): string {
+  const { run } = scope;
   const ids = claimed.get(run) ?? new Set();
   const taken = ids.has(id) || inTranscript?.has(id) || run.waits.knows(id) ||
-    run.waits.knows(`${id}#0`);
+    run.waits.knows(`${id}#0`) || loadCall(scope, id);
   if (taken || id.length > 128) {
     id = `call_${randomUUID().replaceAll("-", "")}`;
   }

@@ -13,8 +13,11 @@ import { Paused } from "../runs/waits.ts";
 import type { AnyAgent } from "./agent.ts";
 import {
   type CallState,
+  fingerprint,
+  innerEffectsOf,
   outcomeUnknown,
   saveCall,
+  waitsOf,
   workOf,
 } from "./call_state.ts";
 import type { Cleared } from "./gate.ts";
@@ -39,7 +42,13 @@ export async function execute(
 ): Promise<void> {
   const { run } = scope;
   const { limits } = run.settings;
+  const { enclosing = [] } = scope;
+  const print = state.effect && enclosing.length > 0 &&
+    await fingerprint(state.call);
   scope.stopper.check();
+  if (print) {
+    enclosing.forEach((notes) => notes.set(print, state.idempotencyKey));
+  }
   const before = { status: state.status, ran: state.ran };
   saveCall(scope, state, { status: "started", ran: true });
   await run.flush();
@@ -49,7 +58,12 @@ export async function execute(
   }
 
   const stopper = new Stopper(scope.stopper);
-  const own: Scope = { run, journal: workOf(scope, state), stopper };
+  const own: Scope = {
+    run,
+    journal: workOf(scope, state),
+    stopper,
+    enclosing: [...enclosing, innerEffectsOf(scope, state)],
+  };
   const toolCallId = state.call.id;
   const steps = new Steps(own, {
     id: state.id,
@@ -90,6 +104,9 @@ export async function execute(
     return saveCall(scope, state, { status: "done", outcome, unknown: true });
   }
   if (steps.paused) {
+    if (waitsOf(scope, state).some((wait) => wait.approval)) {
+      state.effect = true;
+    }
     saveCall(scope, state, { status: "asked" });
     throw new Paused();
   }
@@ -122,8 +139,11 @@ async function toOutcome(
   tool: AnyTool,
   value: unknown,
 ): Promise<Outcome> {
+  const { abortGrace } = scope.run.settings.limits;
   try {
-    const checked = await tool.output?.check(value) ?? { value };
+    const checked = tool.output
+      ? await scope.stopper.race(tool.output.check(value), abortGrace)
+      : { value, problem: undefined };
     if (checked.problem !== undefined) {
       throw new TypeError(`The result does not fit: ${checked.problem}`);
     }

@@ -60,8 +60,8 @@ export async function clear(
   }
 
   if (state.status === "new" && !state.shown) {
-    const { value: args, problem } = await tool.input.check(
-      asJson(state.call.arguments),
+    const { value: args, problem } = await scope.stopper.race(
+      tool.input.check(asJson(state.call.arguments)),
     );
     if (problem !== undefined) return refuse(`Invalid arguments: ${problem}`);
     if (tool.sideEffects?.length) state.effect = true;
@@ -89,7 +89,7 @@ export async function clear(
       return refuse(`Declined${verdict.reason ? `: ${verdict.reason}` : "."}`);
     }
   }
-  const checked = await approvedArguments(state, tool);
+  const checked = await scope.stopper.race(approvedArguments(state, tool));
   return checked
     ? { state, tool, args: checked.args }
     : refuse("Not run: the arguments no longer fit the tool.");

@@ -106,8 +106,9 @@ export class Loop implements Crew {
     }
     const answer = summarize(transcript, progress);
     const ending = progress.ending ?? "iteration-limit";
-    const flags = await judge(this.#speaker(transcript), answer.output, ending);
-    return Object.assign(answer, flags);
+    const flags = judge(this.#speaker(transcript), answer.output, ending);
+    const { abortGrace } = scope.run.settings.limits;
+    return Object.assign(answer, await scope.stopper.race(flags, abortGrace));
   }
 
   async #step(

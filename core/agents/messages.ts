@@ -31,6 +31,8 @@ export interface CallRecord {
   idempotencyKey?: string;
   /** The tool has `sideEffects`, or the call needed approval. */
   effect?: true;
+  /** By fingerprint, the keys of the effects that agents inside it started. */
+  inner?: [fingerprint: string, idempotencyKey: string][];
   /** The decision on it, if one was needed. */
   verdict?: Verdict;
 }

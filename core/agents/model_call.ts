@@ -104,6 +104,10 @@ async function send(
   stopper.check();
   let record = begin();
   await run.flush();
+  if (stopper.reason) {
+    meter?.withdraw(record!);
+    throw stopper.reason;
+  }
   let relay = relayFor(scope, setup.agent);
   const call = startCall(request, {
     chunk: (chunk) => relay.chunk(chunk),

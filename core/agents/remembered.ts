@@ -81,6 +81,8 @@ export async function isRemembered(run: Run, call: Rule): Promise<boolean> {
   if (covers(run.journal)) return true;
   if (userId === undefined) return false;
   const key = { kind: "user", id: userId } as const;
-  const user = await readOwned(settings.store, key, userId, { journal: true });
+  const user = await run.stopper.race(
+    readOwned(settings.store, key, userId, { journal: true }),
+  );
   return covers(new Journal().load(user?.journal ?? []));
 }

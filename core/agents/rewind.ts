@@ -4,7 +4,7 @@
  */
 
 import { failure } from "../protocol/error.ts";
-import { fingerprint, repeatsOf } from "./call_state.ts";
+import { fingerprint, innerEffectsOf, repeatsOf } from "./call_state.ts";
 import { type LoggedMessage, parseMessage, type Thread } from "./thread.ts";
 import { loadTurn } from "./turn.ts";
 
@@ -18,7 +18,9 @@ export async function findRewind(
   messageId: string,
   replacing: boolean,
 ): Promise<number> {
-  let effect = loadTurn(thread)?.some((state) => state.effect) ?? false;
+  let effect = (loadTurn(thread) ?? []).some((state) =>
+    state.effect || !innerEffectsOf(thread, state).isEmpty()
+  );
   let found: LoggedMessage | undefined;
   let previous: LoggedMessage | undefined;
   for await (const message of thread.backwards()) {
@@ -72,6 +74,9 @@ export async function rollBack(thread: Thread, from: number): Promise<void> {
     if (!call?.idempotencyKey) continue;
     const print = await fingerprint(calls.get(toolResults![0].toolCallId)!);
     repeatsOf(thread).set(print, call.idempotencyKey);
+    for (const [inner, key] of call.inner ?? []) {
+      repeatsOf(thread).set(inner, key);
+    }
   }
   thread.hideFrom(from);
 }

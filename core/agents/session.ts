@@ -6,7 +6,7 @@
 
 import { failure } from "../protocol/error.ts";
 import { publicError } from "../protocol/public_error.ts";
-import type { Outcome } from "../protocol/run.ts";
+import type { Outcome, Pause } from "../protocol/run.ts";
 import type { Run } from "../runs/run.ts";
 import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
@@ -25,7 +25,7 @@ import type { Briefing } from "./prompt.ts";
 import { findRewind, rollBack } from "./rewind.ts";
 import { pauses } from "./run_turn.ts";
 import { Thread } from "./thread.ts";
-import { loadTurn } from "./turn.ts";
+import { loadTurn, setWaitsAside } from "./turn.ts";
 import { DEFAULT_WINDOW } from "./window.ts";
 
 /** How a new run begins. */
@@ -112,6 +112,10 @@ export class Session {
     );
 
     if (aside && paused) return this.#runAside(loop);
+    // A call with several approvers has no news for the model until the last decides.
+    if (aside && decidedCalls(run).length === 0) {
+      return this.#paused(run.waits.view(run.waits.shown()));
+    }
     if (aside) {
       await thread.settle();
       await this.#begin({});
@@ -197,13 +201,15 @@ export class Session {
         clear(run, state, tools.get(state.call.name), agent).then((cleared) =>
           cleared && execute(run, cleared, agent, loop.runAgent)
         ),
-      );
+      ).finally(() => setWaitsAside(run, state));
     }
     return this.#paused();
   }
 
   #isRetry(): boolean {
-    return this.#run.options.request?.firstTriedAt !== undefined;
+    const { request } = this.#run.options;
+    return request !== undefined && (request.firstTriedAt !== undefined ||
+      request.id === this.#thread.latest?.request);
   }
 
   /** Takes up an earlier try of the same request. @returns `undefined` if that stored nothing. */
@@ -247,12 +253,12 @@ export class Session {
       : undefined;
   }
 
-  #paused(): AgentResult {
+  #paused(pause: Pause = this.#run.pause()): AgentResult {
     const run = this.#run;
     const answer = summarize(this.#thread, run.spent);
     return this.#result(answer, {
       status: "paused",
-      ...structuredClone(run.pause()),
+      ...structuredClone(pause),
     });
   }
 

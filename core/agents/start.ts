@@ -8,6 +8,7 @@ import { failure } from "../protocol/error.ts";
 import { generateId } from "../protocol/id.ts";
 import { isObject } from "../protocol/json.ts";
 import type { Message, ToolCall, ToolResult } from "../protocol/message.ts";
+import { PartialJson } from "../protocol/partial_json.ts";
 import type { MultitaskStrategy, RunSink } from "../protocol/run.ts";
 import type { WhenBusy } from "../runs/acquire.ts";
 import type { RunOptions } from "../runs/options.ts";
@@ -29,6 +30,8 @@ export interface AgentOptions<Deps = unknown> extends RunOptions<Deps> {
   servedAs?: string;
   /** Takes each piece of the answer. */
   onToken?: (text: string) => void;
+  /** Takes a JSON answer as it grows: one object, changed in place and not yet validated. */
+  onPartialObject?: (value: unknown) => void;
   /** Takes each piece of the reasoning. */
   onReasoning?: (text: string) => void;
   /** Takes each call that the model makes. */
@@ -182,16 +185,35 @@ function runOptions(agent: AnyAgent, options: AgentOptions): RunOptions {
 }
 
 function sinkOf(options: AgentOptions): RunSink | undefined {
-  const { sink, onToken, onReasoning, onToolCall, onToolResult } = options;
-  if (!(onToken ?? onReasoning ?? onToolCall ?? onToolResult)) return sink;
+  const {
+    sink,
+    onToken,
+    onReasoning,
+    onToolCall,
+    onToolResult,
+    onPartialObject,
+  } = options;
+  if (
+    !(onToken ?? onReasoning ?? onToolCall ?? onToolResult ?? onPartialObject)
+  ) return sink;
+  let json: PartialJson | undefined;
   return {
     event(event) {
       sink?.event(event);
-      if (event.type === "text-delta") onToken?.(event.textDelta);
-      else if (event.type === "reasoning-delta") {
-        onReasoning?.(event.reasoningDelta);
-      } else if (event.type === "tool-call") onToolCall?.(event.toolCall);
-      else if (event.type === "tool-result") onToolResult?.(event.toolResult);
+      switch (event.type) {
+        case "step-start":
+          return json = onPartialObject && new PartialJson();
+        case "text-delta":
+          json?.push(event.textDelta);
+          if (json?.value) onPartialObject!(json.value);
+          return onToken?.(event.textDelta);
+        case "reasoning-delta":
+          return onReasoning?.(event.reasoningDelta);
+        case "tool-call":
+          return onToolCall?.(event.toolCall);
+        case "tool-result":
+          return onToolResult?.(event.toolResult);
+      }
     },
     flush: () => sink?.flush?.(),
   };

@@ -81,7 +81,7 @@ export class Thread implements Transcript, Ledger {
   start = 0;
   /** The root of its journal. */
   readonly journal: Journal;
-  /** Leads to its waits. */
+  /** Leads to its waits and its journal. */
   readonly run: Ledger["run"];
   /** Its lease. */
   readonly hold: Hold;
@@ -92,7 +92,7 @@ export class Thread implements Transcript, Ledger {
   constructor(hold: Hold) {
     this.hold = hold;
     this.journal = hold.journal;
-    this.run = { waits: new Waits(hold.journal) };
+    this.run = { waits: new Waits(hold.journal), journal: hold.journal };
   }
 
   /** By id, the stored runs that used it but whose journals are elsewhere, such as a swarm's. */

@@ -9,6 +9,7 @@ import type { RunTarget } from "../runs/waits.ts";
 import {
   type CallState,
   fingerprint,
+  innerEffectsOf,
   type Ledger,
   loadCall,
   outcomeUnknown,
@@ -17,7 +18,7 @@ import {
   waitsOf,
   workOf,
 } from "./call_state.ts";
-import type { Transcript } from "./messages.ts";
+import type { CallRecord, Transcript } from "./messages.ts";
 
 /** What the model reads for a call that waits for an approver. */
 export const PENDING =
@@ -73,43 +74,82 @@ export async function closeTurn(
       prints.set(state, await fingerprint(state.call));
     }
   }
-  const shown = states.map((state): CallState => {
-    if (abandonment && outlastsTurn(ledger, state)) {
-      defer(ledger, state, abandonment.origin);
-      return { ...state, outcome: { result: PENDING } };
-    }
-    if (state.status !== "done") abandon(ledger, state, abandonment!.why);
-    forget(ledger, state, prints.get(state));
-    return state;
-  });
   ledger.journal.delete("turn");
-  for (const state of shown) {
-    const { ran, idempotencyKey, effect, verdict } = state;
+  // Calls that repeat one effect share its branch, so none is forgotten until all are read.
+  const ended: CallState[] = [];
+  for (const state of states) {
+    const deferred = abandonment && outlastsTurn(ledger, state);
+    if (deferred) defer(ledger, state, abandonment);
+    else {
+      if (state.status !== "done") abandon(ledger, state, abandonment!.why);
+      ended.push(state);
+    }
+    const outcome = deferred ? { result: PENDING } : state.outcome;
     transcript.append({
       role: "tool",
       content: "",
-      toolResults: [resultOf(state)],
-      call: { idempotencyKey: ran && idempotencyKey, effect, verdict },
+      toolResults: [resultOf({ ...state, outcome })],
+      call: recordOf(ledger, state),
     });
   }
+  for (const state of ended) forget(ledger, state, prints.get(state));
+}
+
+function recordOf(ledger: Ledger, state: CallState): CallRecord {
+  const { ran, idempotencyKey, effect, verdict } = state;
+  const record = { idempotencyKey: ran && idempotencyKey, effect, verdict };
+  const inner = innerEffectsOf(ledger, state).entries<string>();
+  return inner.length ? { ...record, effect: true, inner } : record;
 }
 
 /** Whether a call waits for an approver, or has one's decision and has not begun. */
 function outlastsTurn(ledger: Ledger, state: CallState): boolean {
   if (state.status === "done" || state.status === "started") return false;
-  return (state.status === "cleared" && !!state.needsApprover) ||
-    waitsOf(ledger, state).some((wait) => wait.approval?.needsApprover);
+  return awaitsItsStart(state) ||
+    waitsOf(ledger, state).some((wait) => wait.approval?.needsApprover) ||
+    workOf(ledger, state).branches("call").some((calls) =>
+      calls.entries<CallState>().some(([, inner]) => awaitsItsStart(inner))
+    );
 }
 
-function defer(ledger: Ledger, state: CallState, origin: Deferral): void {
+function awaitsItsStart({ status, needsApprover }: CallState): boolean {
+  return status === "cleared" && !!needsApprover;
+}
+
+function defer(
+  ledger: Ledger,
+  state: CallState,
+  { why, origin }: Abandonment,
+): void {
+  // Asked again, these would pause every later message until they were answered.
+  for (const wait of waitsOf(ledger, state)) {
+    if (wait.answer || wait.approval?.needsApprover) continue;
+    const verdict = {
+      approved: false,
+      reason: `${why}.`,
+      decidedAt: Date.now(),
+    };
+    ledger.run.waits.save({
+      ...wait,
+      answer: wait.approval ? { verdict } : {},
+    });
+  }
+  setWaitsAside(ledger, state);
+  ledger.journal.at("deferred").set(state.id, origin);
+}
+
+/**
+ * Leaves a call waiting for its approvers alone. What it still asks of the owner,
+ * it asks again when a turn takes it up.
+ */
+export function setWaitsAside(ledger: Ledger, state: CallState): void {
   const { waits } = ledger.run;
   for (const wait of waitsOf(ledger, state)) {
     if (wait.approval?.needsApprover) waits.save({ ...wait, deferred: true });
-    else waits.remove(wait);
+    else if (!wait.answer) waits.remove(wait);
   }
   // A run that stopped as it paused has not shown the wait to anyone yet.
   waits.publish();
-  ledger.journal.at("deferred").set(state.id, origin);
 }
 
 function abandon(ledger: Ledger, state: CallState, why: string): void {
@@ -134,6 +174,12 @@ function forget(ledger: Ledger, state: CallState, print?: string): void {
   const work = workOf(ledger, state);
   for (const wait of waitsOf(ledger, state)) ledger.run.waits.remove(wait);
   ledger.journal.at("call").delete(state.id);
+  if (state.outcome!.error !== undefined) {
+    // The error does not tell the model what was done before it.
+    for (const [inner, key] of innerEffectsOf(ledger, state).entries()) {
+      repeatsOf(ledger).set(inner, key);
+    }
+  }
   if (state.unknown || (state.repeats && state.outcome!.error !== undefined)) {
     repeatsOf(ledger).set(print!, state.idempotencyKey);
     work.at("answer").clear();

@@ -39,6 +39,13 @@ export interface ClaimLimits {
   leaseMs: number;
   /** How many may wait for one record in this process. */
   maxQueuedRuns: number;
+  /** How long a stopped claim still waits for the store's answer. */
+  abortGrace: number;
+}
+
+/** Long enough for a dead holder's lease to expire, or a live one to stop. */
+export function patienceOf({ leaseMs, abortGrace }: ClaimLimits): number {
+  return 2 * leaseMs + abortGrace;
 }
 
 interface Ticket {
@@ -85,7 +92,7 @@ export async function acquire(
     if (waited) {
       await stopper.race(new Promise<void>((wake) => ticket.wake = wake));
     }
-    return hold = await takeLease(claim, limits.leaseMs, waited, leave);
+    return hold = await takeLease(claim, limits, waited, leave);
   } finally {
     if (!hold) leave();
   }
@@ -100,18 +107,20 @@ function stopRuns(lane: Ticket[], signal: StopSignal): void {
 
 async function takeLease(
   { store, key, userId, create, whenBusy, stopper, journal }: Claim,
-  ttl: number,
+  limits: ClaimLimits,
   waited: boolean,
   onEnd: () => void,
 ): Promise<Hold | undefined> {
+  const { leaseMs: ttl, abortGrace } = limits;
   const lease = { kind: key.kind, id: key.id, token: randomUUID(), ttl };
   for (let pause = 10;; pause = Math.min(pause * 2, 250)) {
-    const answer = await store.acquire(lease, { owner: userId ?? null, create })
-      .catch((cause) => {
-        // It may have taken effect, and would keep others out until it expires.
-        store.commit(lease, { end: "release" }).catch(() => {});
-        throw storeFailure(cause);
-      });
+    const asked = store.acquire(lease, { owner: userId ?? null, create });
+    const answer = await stopper.race(asked, abortGrace).catch((cause) => {
+      // It may take effect, and would keep others out until it expires.
+      const release = () => store.commit(lease, { end: "release" });
+      asked.then(release, release).catch(() => {});
+      throw storeFailure(cause);
+    });
     if (answer.status === "acquired") {
       return new Hold({
         store,
@@ -120,13 +129,16 @@ async function takeLease(
         journal: (journal ?? new Journal()).load(answer.journal),
         stopper,
         waited,
+        patience: patienceOf(limits),
         onEnd,
       });
     }
     if (answer.status === "missing") return undefined;
     if (answer.status === "denied") throw accessDenied(key);
     if (whenBusy === "reject") throw busy(key, "another run is active");
-    if (whenBusy !== "enqueue") await fromStore(store.signal(key, whenBusy));
+    if (whenBusy !== "enqueue") {
+      await stopper.race(fromStore(store.signal(key, whenBusy)));
+    }
     waited = true;
     await stopper.sleep(pause);
   }

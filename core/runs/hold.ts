@@ -42,6 +42,8 @@ export interface HoldParts {
   stopper: Stopper;
   /** Whether the record was in use when we first asked for it. */
   waited: boolean;
+  /** How long the store may leave a read or a write unanswered. */
+  patience: number;
   /** Called once the lease has been given up. */
   onEnd(): void;
 }
@@ -63,6 +65,7 @@ export class Hold {
 
   readonly #parts: HoldParts;
   readonly #timer: ReturnType<typeof setInterval>;
+  readonly #unanswered = new Map<(error: CogitatorError) => void, number>();
   #summary: JsonObject | undefined;
   #change: (Change & { append?: LogEntry[] }) | undefined;
   #validUntil: number;
@@ -82,7 +85,10 @@ export class Hold {
     this.lastSeq = parts.head.lastSeq;
     const { ttl } = parts.lease;
     this.#validUntil = Date.now() + ttl / 2;
-    this.#timer = setInterval(() => this.#renew(), Math.min(POLL_MS, ttl / 4));
+    this.#timer = setInterval(() => {
+      this.#giveUpOnLateCalls();
+      this.#renew();
+    }, Math.min(POLL_MS, ttl / 4));
   }
 
   /** What listings show of the record. */
@@ -122,7 +128,9 @@ export class Hold {
     if (this.lastSeq === 0) return [];
     if (this.#change?.append || this.#change?.truncateFrom) await this.flush();
     const { store, lease } = this.#parts;
-    const snapshot = await fromStore(store.read(lease, { log: range }));
+    const snapshot = await fromStore(
+      this.#answer(store.read(lease, { log: range })),
+    );
     if (snapshot?.head.owner !== this.head.owner) throw this.#lose();
     return snapshot.log;
   }
@@ -159,7 +167,8 @@ export class Hold {
       await this.#commit(blank ? "remove" : how);
     } catch (error) {
       // Spares the next run the wait for expiry, if the store is back.
-      await store.commit(lease, { end: "release" }).catch(() => {});
+      await this.#answer(store.commit(lease, { end: "release" }))
+        .catch(() => {});
       throw error;
     } finally {
       clearInterval(this.#timer);
@@ -195,11 +204,25 @@ export class Hold {
       change.set = set;
       change.unset = unset;
       change.end = end;
-      this.#hear(await store.commit(lease, change), sentAt);
+      this.#hear(await this.#answer(store.commit(lease, change)), sentAt);
     } catch (cause) {
       this.#fail(storeFailure(cause, "MEMORY_WRITE_FAILED"));
     }
     if (this.#fault) throw this.#fault;
+  }
+
+  /** Bounds a store call. The renewal timer enforces it, so a call costs no timer. */
+  #answer<T>(call: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.#unanswered.set(reject, Date.now() + this.#parts.patience);
+      call.then(resolve, reject).then(() => this.#unanswered.delete(reject));
+    });
+  }
+
+  #giveUpOnLateCalls(): void {
+    for (const [reject, due] of this.#unanswered) {
+      if (Date.now() >= due) reject(storeFailure(new Error("no answer came")));
+    }
   }
 
   async #renew(): Promise<void> {

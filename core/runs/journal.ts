@@ -75,6 +75,13 @@ export class Journal {
     return entries;
   }
 
+  /** The branches with this name, at any depth below this one. */
+  branches(name: string): Journal[] {
+    return [...this.#children ?? []].flatMap(([own, child]) =>
+      own === name ? [child, ...child.branches(name)] : child.branches(name)
+    );
+  }
+
   /** Whether this branch and those below it hold nothing. */
   isEmpty(): boolean {
     return this.entries().length === 0 &&

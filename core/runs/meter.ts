@@ -60,6 +60,11 @@ export class Meter {
     });
   }
 
+  /** Drops a request that was not sent after all. */
+  withdraw({ callId }: UsageRecord): void {
+    this.#records.delete(callId);
+  }
+
   /** Notes how a request ended, and reports it. */
   end(
     call: UsageRecord,
@@ -74,6 +79,14 @@ export class Meter {
     for (const [, record] of this.#records.entries<UsageRecord>()) {
       this.#deliver(record);
     }
+  }
+
+  /** Hands what is undelivered to another record, for when this one is to be erased. */
+  moveTo(root: Journal): void {
+    for (const [callId, record] of this.#records.entries()) {
+      root.at("usage").set(callId, record, "usage");
+    }
+    this.#records.clear();
   }
 
   /** Waits for the listener to finish with what it has been given. */

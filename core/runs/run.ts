@@ -15,9 +15,9 @@ import { Journal } from "./journal.ts";
 import { Meter } from "./meter.ts";
 import type { RunnerSettings, RunOptions } from "./options.ts";
 import { pinIfUnsettled } from "./pin.ts";
-import { Stopper } from "./stopper.ts";
+import { briefly, Stopper } from "./stopper.ts";
 import { accessDenied } from "./store_errors.ts";
-import { type RunTarget, Waits } from "./waits.ts";
+import { type RunTarget, type Wait, Waits } from "./waits.ts";
 
 /** A part of a run: the whole of it, a workflow node, a swarm turn or a tool call. */
 export interface Scope {
@@ -29,6 +29,8 @@ export interface Scope {
   readonly stopper: Stopper;
   /** Where its events go, if anywhere. */
   readonly sink?: RunSink;
+  /** For each tool call that encloses it, where that call notes the effects inside it. */
+  readonly enclosing?: readonly Journal[];
 }
 
 /** How a run uses the store. */
@@ -105,9 +107,11 @@ export class Run implements Scope {
 
   readonly #startedAt = Date.now();
   readonly #otherHolds: Hold[] = [];
+  #thread: Hold | undefined;
   #timeout: number;
   #borrowed: Promise<Borrowed> | undefined;
-  #newPause: Pause | undefined;
+  /** The waits that the app had been told of before this leg. */
+  #announced: Wait[] = [];
   #paused = false;
   #carried = false;
 
@@ -139,6 +143,7 @@ export class Run implements Scope {
   async open(): Promise<void> {
     // Usage must survive a crash even when nothing else of the run has to.
     if (this.plan.record !== "on-pause" || this.meter) await this.#holdRecord();
+    if (this.settings.onPause) this.#announced = this.waits.shown();
     this.meter?.deliverLeftovers();
     this.stopper.check();
   }
@@ -149,6 +154,7 @@ export class Run implements Scope {
   ): Promise<Hold> {
     const hold = (await this.#acquire({ ...claim, create: true }))!;
     this.#otherHolds.push(hold);
+    if (claim.key.kind === "thread") this.#thread = hold;
     return hold;
   }
 
@@ -198,51 +204,51 @@ export class Run implements Scope {
   /** Stores the journal's changes; see {@link Hold.flush}. */
   async flush(): Promise<void> {
     await this.hold?.flush();
+    // No effect may start once another run has taken the thread.
+    if (this.#thread) await this.#thread.flush();
   }
 
   /** Call when `Paused` has reached the top. The pause is stored as the run ends. */
   pause(): Pause {
-    const isNew = this.waits.publish();
-    const pause = this.waits.view(
-      this.waits.open().filter((wait) => !wait.deferred),
-    );
     this.#paused = true;
-    if (isNew) this.#newPause = pause;
-    return pause;
+    this.waits.publish();
+    return this.waits.view(this.waits.open().filter((wait) => !wait.deferred));
   }
 
   /** Stores how the run ended and lets go of all that it holds. */
   async close(): Promise<void> {
-    const { settings, stopper } = this;
-    stopper.dispose();
-    try {
-      await this.#storeEnding();
-    } finally {
-      const released = this.#borrowed?.then(
-        ({ release }) => release(),
-        () => {},
-      );
-      await Promise.allSettled(this.#otherHolds.map((hold) => hold.end()));
-      // Deps that are still being built are released when they arrive.
-      if (this.deps !== undefined) await this.#briefly(released);
+    this.stopper.dispose();
+    const endings = await Promise.allSettled([this.#storeEnding()]);
+    const stored = endings[0].status === "fulfilled";
+    const released = this.#borrowed?.then(({ release }) => release(), () => {});
+    for (const hold of this.#otherHolds) {
+      pinIfUnsettled(hold);
+      endings.push(...await Promise.allSettled([hold.end()]));
     }
-    if (this.#newPause && settings.onPause) {
-      const { target, threadId } = this.plan;
-      const { userId, scope, id: runId } = this;
-      const notice = {
-        ...this.#newPause,
-        target,
-        runId,
-        threadId,
-        userId,
-        scope,
-      };
-      await this.#briefly(
-        Promise.resolve(structuredClone(notice)).then(settings.onPause).catch(
-          (error) => settings.logger.error("onPause failed", { runId, error }),
-        ),
-      );
+    // Deps that are still being built are released when they arrive.
+    if (this.deps !== undefined) await this.#briefly(released);
+    if (stored && this.hold && this.settings.onPause) await this.#announce();
+    for (const ending of endings) {
+      if (ending.status === "rejected") throw ending.reason;
     }
+  }
+
+  /** A call can start to wait for an approver in a leg that does not end paused. */
+  async #announce(): Promise<void> {
+    const { settings, waits, userId, scope, id: runId } = this;
+    const known = new Set(this.#announced.map(({ id }) => id));
+    const shown = waits.shown();
+    if (shown.every(({ id }) => known.has(id))) return;
+    const { target, threadId } = this.plan;
+    const pause = waits.view(
+      shown.filter(({ id, deferred }) => !deferred || !known.has(id)),
+    );
+    const notice = { ...pause, target, runId, threadId, userId, scope };
+    await this.#briefly(
+      Promise.resolve(structuredClone(notice)).then(settings.onPause).catch(
+        (error) => settings.logger.error("onPause failed", { runId, error }),
+      ),
+    );
   }
 
   async #storeEnding(): Promise<void> {
@@ -280,12 +286,8 @@ export class Run implements Scope {
     return acquire({ ...claim, store, userId, stopper }, settings.limits);
   }
 
-  /** Waits for the app's own code, but not so long that it can hang the run. */
-  async #briefly(work: Promise<unknown> | undefined): Promise<void> {
-    const limit = new Stopper();
-    limit.stopAfter(this.settings.limits.abortGrace, () => this.#tooLong());
-    await limit.race(work).catch(() => {});
-    limit.dispose();
+  #briefly(work: Promise<unknown> | undefined): Promise<void> {
+    return briefly(work, this.settings.limits.abortGrace);
   }
 
   #setDeadline(): void {

@@ -5,13 +5,13 @@
 
 import { CogitatorError, failure } from "../protocol/error.ts";
 import type { RecordKey, Store } from "../store/store.ts";
-import { acquire, type Claim } from "./acquire.ts";
+import { acquire, type Claim, patienceOf } from "./acquire.ts";
 import { checkId, checkPositive } from "./check.ts";
 import { type Hold, stopReason } from "./hold.ts";
 import type { RunnerSettings, RunOptions } from "./options.ts";
 import { pinIfUnsettled } from "./pin.ts";
 import { Run, type RunPlan } from "./run.ts";
-import { Stopper } from "./stopper.ts";
+import { briefly, Stopper } from "./stopper.ts";
 
 const failedAfterEffect = new WeakSet<object>();
 
@@ -90,7 +90,7 @@ export class Runner {
     const { limits, store } = this.settings;
     const stopper = new Stopper();
     stopper.stopAfter(
-      2 * limits.leaseMs + limits.abortGrace,
+      patienceOf(limits),
       () => failure("THREAD_BUSY", `The ${claim.key.kind} is still in use.`),
     );
     const hold = await acquire(
@@ -125,10 +125,8 @@ export class Runner {
     await limit.race(Promise.allSettled(this.#active.values()))
       .catch((reason) => this.stop(reason));
     limit.dispose();
-    const grace = new Stopper();
-    grace.stopAfter(this.settings.limits.abortGrace, shuttingDown);
-    await grace.race(Promise.allSettled(this.afterwork)).catch(() => {});
-    grace.dispose();
+    const { abortGrace } = this.settings.limits;
+    await briefly(Promise.allSettled(this.afterwork), abortGrace);
   }
 
   async #see<T>(run: Run, body: (run: Run) => Promise<T>): Promise<T> {

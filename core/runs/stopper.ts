@@ -98,3 +98,18 @@ export class Stopper {
     this.#leaveParent?.();
   }
 }
+
+/** Waits for the app's own code to settle, but not so long that it can hang ours. */
+export function briefly(
+  work: Promise<unknown> | undefined,
+  ms: number,
+): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      clearTimeout(timer);
+      resolve();
+    };
+    const timer = setTimeout(done, Math.min(ms, MAX_TIMER_DELAY));
+    Promise.resolve(work).then(done, done);
+  });
+}

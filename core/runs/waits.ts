@@ -110,6 +110,11 @@ export class Waits {
     return this.all().filter((wait) => !wait.answer);
   }
 
+  /** The open waits that have been in a pause, and so can be answered. */
+  shown(): Wait[] {
+    return this.open().filter((wait) => wait.pauseId);
+  }
+
   /** Who answered a wait that is gone; `undefined` if none had this id lately. */
   past(id: string): { by?: string } | undefined {
     return this.#past.get(id);

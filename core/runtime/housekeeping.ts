@@ -8,6 +8,7 @@ import type { Hold } from "../runs/hold.ts";
 import { Meter } from "../runs/meter.ts";
 import type { RunnerSettings } from "../runs/options.ts";
 import type { Runner } from "../runs/runner.ts";
+import { briefly } from "../runs/stopper.ts";
 import type { RecordKind, Store } from "../store/store.ts";
 
 /** How long unused data is kept, in milliseconds. Whatever waits for an answer is kept regardless. */
@@ -67,15 +68,16 @@ export async function housekeep(
   }
 }
 
-/** Reports the usage that is still in a held record. */
+/** Reports the usage that is still in a held record. @returns Its meter, if there is a listener. */
 export async function deliverUsage(
-  { onUsage, logger }: RunnerSettings,
+  { onUsage, logger, limits }: RunnerSettings,
   { journal }: Hold,
-): Promise<void> {
+): Promise<Meter | undefined> {
   if (!onUsage) return;
   const meter = new Meter(journal, onUsage, logger);
   meter.deliverLeftovers();
-  await meter.delivered();
+  await briefly(meter.delivered(), limits.abortGrace);
+  return meter;
 }
 
 /** Reports the usage left in records that no run holds. */

@@ -3,8 +3,10 @@
  * @module
  */
 
+import { strandedResults } from "../agents/stranded.ts";
 import { type Guest, parseMessage, Thread } from "../agents/thread.ts";
 import { failure } from "../protocol/error.ts";
+import { generateId } from "../protocol/id.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { WhenBusy } from "../runs/acquire.ts";
 import { checkId } from "../runs/check.ts";
@@ -79,9 +81,12 @@ export class Threads {
     const pausedRunIds = pausedGuests(journal);
     const waiting = waits.open().filter((wait) => wait.pauseId);
     const { agent } = JSON.parse(summary ?? "{}");
+    const stranded = leased || before !== undefined
+      ? []
+      : await strandedResults(new Journal().load(record.journal), updatedAt);
     return {
       id,
-      messages: page.map((entry) => viewMessage(parseMessage(entry))),
+      messages: [...page.map(parseMessage), ...stranded].map(viewMessage),
       createdAt,
       updatedAt,
       ...agent && { agent },
@@ -179,7 +184,16 @@ export class Threads {
   }
 
   async #erase(hold: Hold): Promise<void> {
-    await deliverUsage(this.#runner.settings, hold);
+    const meter = await deliverUsage(this.#runner.settings, hold);
+    if (meter?.owing) {
+      // Otherwise deleting a thread while billing is down would make it free.
+      await this.#runner.edit({
+        key: { kind: "request", id: generateId("usage") },
+        userId: hold.head.owner ?? undefined,
+        create: true,
+        whenBusy: "reject",
+      }, ({ journal }) => meter.moveTo(journal));
+    }
     await hold.end("remove");
   }
 
