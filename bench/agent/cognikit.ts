@@ -5,6 +5,7 @@
 
 import { Agent, Cogitator, type Store, tool } from "@cognikit/core";
 import { cogitatorApp } from "@cognikit/core/koa";
+import type { Middleware } from "koa";
 import { z } from "zod";
 import { WEATHER } from "../model/weather.ts";
 import type { Settings, Side } from "./side.ts";
@@ -42,7 +43,7 @@ export async function create(settings: Settings): Promise<Side> {
     tools: [tool({ name, description, parameters, execute })],
   });
   return {
-    route: cogitatorApp({ cogitator, agents: { chat } }).routes(),
+    route: cogitatorApp({ cogitator, agents: { chat } }).routes() as Middleware,
     async seed(threadId, messages) {
       for (const each of messages) await cogitator.threads.add(threadId, each);
     },

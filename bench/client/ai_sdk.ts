@@ -6,18 +6,20 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import { createOpenAI } from "@ai-sdk/openai";
-import { jsonSchema, streamText, tool } from "ai";
+import { jsonSchema, type LanguageModel, streamText, tool } from "ai";
+import type { Format } from "../model/replies.ts";
 import { type Connect, MESSAGES, MODELS, SAVE } from "./client.ts";
 
 /** Makes a client. */
 export const connect: Connect = (format, baseURL) => {
   const settings = { baseURL, apiKey: "bench-key" };
-  const model = {
+  const models: Record<Format, (id: string) => LanguageModel> = {
     "openai-chat": createOpenAI(settings).chat,
     "openai-responses": createOpenAI(settings).responses,
     anthropic: createAnthropic(settings),
     gemini: createGoogleGenerativeAI(settings),
-  }[format](MODELS[format]);
+  };
+  const model = models[format](MODELS[format]);
   const request = { model, messages: MESSAGES };
   const tools = {
     [SAVE.name]: tool({ inputSchema: jsonSchema(SAVE.parameters) }),

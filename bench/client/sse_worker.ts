@@ -9,7 +9,7 @@ import { streamOf, toReads } from "../model/reads.ts";
 import { events, pieces, TEXT_REPLIES } from "../model/replies.ts";
 
 type Parse = (
-  bytes: ReadableStream<Uint8Array>,
+  bytes: ReadableStream<Uint8Array<ArrayBuffer>>,
 ) => AsyncIterable<{ data: string }>;
 
 const PARSERS: Record<string, () => Promise<Parse>> = {

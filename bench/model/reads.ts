@@ -3,8 +3,10 @@
  * @module
  */
 
+type Bytes = Uint8Array<ArrayBuffer>;
+
 /** Cuts events into reads of `size` bytes, or an event a read. */
-export function toReads(events: string[], size?: number): Uint8Array[] {
+export function toReads(events: string[], size?: number): Bytes[] {
   const encoder = new TextEncoder();
   if (!size) return events.map((event) => encoder.encode(event));
   const bytes = encoder.encode(events.join(""));
@@ -15,7 +17,7 @@ export function toReads(events: string[], size?: number): Uint8Array[] {
 }
 
 /** A stream that gives one of `reads` each time that it is asked. */
-export function streamOf(reads: Uint8Array[]): ReadableStream<Uint8Array> {
+export function streamOf(reads: Bytes[]): ReadableStream<Bytes> {
   let next = 0;
   return new ReadableStream({
     pull(controller) {
