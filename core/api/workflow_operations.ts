@@ -17,7 +17,7 @@ import type { AnyWorkflow, WorkflowCaps } from "../workflows/workflow.ts";
 import type { RecordHead, Store } from "../store/store.ts";
 import { runOptionsOf } from "./caller.ts";
 import type { RouteContext } from "./context.ts";
-import { withFields } from "./errors.ts";
+import { statusOf, withFields } from "./errors.ts";
 import {
   type Call,
   defineOperation,
@@ -146,6 +146,11 @@ export async function resumeOwnWorkflow(
       auth: call.caller.auth,
       rerun: call.input.rerun,
       unfinishedOnly,
+    }).catch((error) => {
+      // A fault of ours may pass, and the checkpoint is still there.
+      throw statusOf(error) >= 500
+        ? withFields(error, { checkpointId: id })
+        : error;
     }),
   );
 }
@@ -173,7 +178,8 @@ const listWorkflows = defineOperation({
   }),
 });
 
-const runWorkflow: Operation<
+/** `POST /workflows/:name/run`. */
+export const runWorkflow: Operation<
   WorkflowRunRequest,
   WorkflowRunResponse,
   AnyWorkflow

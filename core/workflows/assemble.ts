@@ -81,9 +81,7 @@ function link(
       refuse(`${by.kind} "${by.name}" names "${name}", which is not a node`);
   // Both ends may declare one edge, so collect the sources and then drop repeats.
   for (const node of nodes) {
-    for (const name of drafts[node.index].after) {
-      node.sources.push(find(name, node));
-    }
+    node.sources = drafts[node.index].after.map((name) => find(name, node));
   }
   for (const node of nodes) {
     for (const name of drafts[node.index].leadsTo ?? []) {
@@ -96,7 +94,9 @@ function link(
     for (const source of node.sources) {
       if (source.targets.at(-1) === node) continue;
       node.sources[kept++] = source;
-      source.targets.push(node);
+      // Most nodes have one target, and a push would reserve room for 17.
+      if (source.targets.length) source.targets.push(node);
+      else source.targets = [node];
       let kind: WorkflowEdge["kind"] = source.choose ? "conditional" : "always";
       if (source.kind === "loop") {
         const [back, exit] = drafts[source.index].leadsTo!;

@@ -249,7 +249,8 @@ export class WorkflowBuilder<
   ): this {
     this.#checkName(name, "a node's name");
     checkKeys(options, known, `Node "${name}"`);
-    const after = ([] as string[]).concat(options.after ?? []);
+    const { after: given = [] } = options;
+    const after = Array.isArray(given) ? given.slice() : [given];
     this.#drafts.push({ name, kind, after, work, mapping, choose, leadsTo });
     return this;
   }

@@ -208,7 +208,7 @@ export class Execution {
           await (node.mapping ? runMap(this, node, task) : perform(this, task));
       } else {
         // A node that only routes hands its input on.
-        result = { output: progress.inputOf(node) };
+        result = { output: Object.freeze(progress.inputOf(node)) };
         if (node.choose) {
           const chosen = node.choose({ ...progress.state.values });
           result.to = this.#routeOf(

@@ -52,17 +52,27 @@ export function agentNode<State = JsonObject, Deps = unknown>(
     async fn(context) {
       const { state, cogitator } = context;
       const task = { ...runOptions, input: inputMapper(state, context.input) };
-      const answer = await Context.within(context, "agent", async (scope) => {
-        const answer = await runNestedAgent(cogitator, scope, agent, task);
-        const fault = faultOf(answer);
-        if (!fault) return answer;
-        // Asking afresh would repeat the calls, so only an answer with none is dropped.
-        if (answer.toolCalls.length === 0) scope.journal.clear();
-        throw failure(
-          "WORKFLOW_STEP_FAILED",
-          `Node "${context.nodeId}": ${fault}`,
-        );
-      });
+      const answer = await Context.within(
+        context,
+        "agent",
+        async (scope, rerun) => {
+          const { journal } = scope;
+          if (rerun && journal.get("unusable")) journal.clear();
+          const answer = await runNestedAgent(cogitator, scope, agent, task);
+          let fault = faultOf(answer);
+          if (!fault) return answer;
+          if (answer.toolCalls.length === 0) journal.clear();
+          else {
+            journal.set("unusable", true);
+            fault +=
+              " Asking again may repeat its tool calls, so it takes a resume with rerun.";
+          }
+          throw failure(
+            "WORKFLOW_STEP_FAILED",
+            `Node "${context.nodeId}": ${fault}`,
+          );
+        },
+      );
       const output = "structured" in answer ? answer.structured : answer.output;
       return { output, state: stateMapper?.(answer, state) };
     },

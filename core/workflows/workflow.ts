@@ -65,9 +65,9 @@ export interface GraphNode {
   /** Set for a conditional or a loop: names the targets to take. */
   readonly choose: ((state: JsonObject) => unknown) | undefined;
   /** The nodes with an edge to this one, those of its `after` first. */
-  readonly sources: GraphNode[];
+  sources: GraphNode[];
   /** The nodes that its edges lead to. */
-  readonly targets: GraphNode[];
+  targets: GraphNode[];
   /** Whether it has several sources, not counting those that loop back to it. */
   join: boolean;
   /** Set if a cycle starts here: the nodes that lead back, and the end of a pass in {@link Workflow.reach}. */

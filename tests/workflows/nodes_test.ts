@@ -297,6 +297,33 @@ Deno.test("an agent's cut or misshapen answer is not handed on as its output", a
   );
 });
 
+Deno.test("an agent that called tools and then answered badly is asked again only on request", async () => {
+  const { pay, calls } = payTool();
+  const model = scriptedModel([
+    PAY,
+    { text: "Pa", finishReason: "length" },
+    "Paid",
+  ]);
+  const { executor } = rig();
+  const node = agentNode(new Agent({ name: "clerk", model, tools: [pay] }));
+  const { workflow } = chain({
+    a: [node, { config: { retries: 1, retryDelay: 0 } }],
+  });
+  const { checkpointId } = await executor.execute(workflow, {}, KEEP);
+  assert.match(
+    (await executor.resume(workflow, checkpointId)).error.message,
+    /cut at a token limit.*rerun/,
+  );
+  assert.deepEqual([calls.length, model.requests.length], [1, 2]);
+  assert.equal(
+    outputOf(
+      await executor.resume(workflow, checkpointId, { rerun: ["a"] }),
+      "a",
+    ),
+    "Paid",
+  );
+});
+
 Deno.test("a declined tool node fails the run, without asking again", async () => {
   const { executor } = rig();
   const { pay, calls } = payTool({ requiresApproval: true });
