@@ -16,6 +16,7 @@ import { type CheckpointStore, storeOf } from "../workflows/checkpoints.ts";
 import { checkWorkflow } from "../workflows/executor.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
 import { checkHeartbeat } from "./event_stream.ts";
+import type { JobQueue } from "./job_record.ts";
 import type { SwaggerConfig } from "./openapi.ts";
 
 /** Whether callers with no `userId` may use the API. */
@@ -83,6 +84,8 @@ export interface ApiSettings<Req = never> {
   bodyLimit?: number;
   /** Where workflow runs keep their checkpoints. */
   workflowCheckpoints?: Store | CheckpointStore;
+  /** Takes background runs, and those of distributed swarms, to workers. */
+  queue?: JobQueue;
   /** Serves `/openapi.json`, and Swagger UI at `/docs`. */
   enableSwagger?: boolean;
   /** What the OpenAPI document says of itself. */
@@ -156,6 +159,10 @@ export const RULES: Record<keyof ApiOptions, Rule> = {
   sseHeartbeatMs: ["a number", (value) => typeof value === "number"],
   bodyLimit: COUNT,
   workflowCheckpoints: RECORD,
+  queue: [
+    "a queue, such as bullQueue({ url })",
+    (value) => typeof Object(value).add === "function",
+  ],
   enableSwagger: ["true or false", (value) => typeof value === "boolean"],
   swagger: RECORD,
 };
@@ -199,6 +206,17 @@ export function createRouteContext<Req>(
   options: ApiOptions<Req>,
   subject: string,
 ): RouteContext<Req> {
+  const api = checkedContext(options, subject);
+  const known = contextsOf(api.runtime);
+  if (known.length < MAX_KNOWN) served.set(api.runtime, [...known, api]);
+  return api;
+}
+
+/** Like {@link createRouteContext}, for what serves no requests. */
+export function checkedContext<Req>(
+  options: ApiOptions<Req>,
+  subject: string,
+): RouteContext<Req> {
   if (!options?.cogitator?.runner) {
     throw failure(
       "CONFIGURATION_ERROR",
@@ -206,6 +224,12 @@ export function createRouteContext<Req>(
     );
   }
   checkRules(options, RULES, subject);
+  if (options.queue && !options.cogitator.memory) {
+    throw failure(
+      "CONFIGURATION_ERROR",
+      `${subject}: queue needs a store that servers and workers share: new Cogitator({ memory }).`,
+    );
+  }
   checkRunLimits(options.limits);
   checkSwarms(options.swarms);
   for (const [name, workflow] of Object.entries(options.workflows ?? {})) {
@@ -218,8 +242,5 @@ export function createRouteContext<Req>(
   checkHeartbeat(options.sseHeartbeatMs);
   const { cogitator, agents = {}, workflows = {}, swarms = {}, ...settings } =
     options;
-  const api = { ...settings, runtime: cogitator, agents, workflows, swarms };
-  const known = contextsOf(cogitator);
-  if (known.length < MAX_KNOWN) served.set(cogitator, [...known, api]);
-  return api;
+  return { ...settings, runtime: cogitator, agents, workflows, swarms };
 }

@@ -44,7 +44,7 @@ type Ending<Answer> = { answer: Answer; threadId?: string } | {
 
 /** Does `work` for a call, once for all the calls that share its key. */
 export async function idempotently<Input, Answer>(
-  operation: Pick<Operation<Input>, "path" | "threadId">,
+  operation: Pick<Operation<Input>, "path" | "threadId" | "status">,
   call: Call<Input>,
   work: (call: Call<Input>) => Answer | Promise<Answer>,
 ): Promise<Answer> {
@@ -59,7 +59,11 @@ export async function idempotently<Input, Answer>(
     digest(call.input),
   ]);
   const hold = await holdRequest(call, id);
-  const asked = { body, threadId: operation.threadId?.(call) };
+  const asked = {
+    body,
+    threadId: operation.threadId?.(call),
+    queued: operation.status === 202,
+  };
   const answered = answerOnce(hold, asked, call, work).finally(() =>
     // The work is done and journaled, so its answer is worth more than this write.
     hold.end().catch((error) =>
@@ -76,7 +80,11 @@ export async function idempotently<Input, Answer>(
 
 async function answerOnce<Input, Answer>(
   hold: Hold,
-  { body, threadId }: { body: string; threadId: string | undefined },
+  { body, threadId, queued }: {
+    body: string;
+    threadId: string | undefined;
+    queued: boolean;
+  },
   call: Call<Input>,
   work: (call: Call<Input>) => Answer | Promise<Answer>,
 ): Promise<Answer> {
@@ -100,10 +108,12 @@ async function answerOnce<Input, Answer>(
     await hold.flush();
   }
   try {
+    request.confirm = () => hold.flush();
     const answer = await work({ ...call, request });
     threadId ??= Object(answer).threadId;
     hold.describe({ threadId });
-    hold.journal.set("ending", { answer, threadId });
+    // A queued run's thread may not exist yet, which a replay would take for deleted.
+    hold.journal.set("ending", queued ? { answer } : { answer, threadId });
     return answer;
   } catch (error) {
     const refusal = refusalOf(error);

@@ -74,6 +74,7 @@ export type Group =
   | "workflows"
   | "swarms"
   | "runs"
+  | "jobs"
   | "health"
   | "docs";
 

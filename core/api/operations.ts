@@ -9,6 +9,7 @@ import { listApprovals } from "./approval_operation.ts";
 import { chat } from "./chat_operation.ts";
 import type { RouteContext } from "./context.ts";
 import { healthOperations } from "./health_operations.ts";
+import { jobOperations } from "./job_operations.ts";
 import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
 import { runOperations } from "./run_operations.ts";
@@ -27,6 +28,7 @@ export const operations: readonly Operation[] = [
   ...workflowOperations,
   ...swarmOperations,
   ...runOperations,
+  ...jobOperations,
   ...healthOperations,
   ...docsOperations(operationsOf),
 ];

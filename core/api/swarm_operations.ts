@@ -11,6 +11,7 @@ import type { SwarmResult } from "../swarms/result.ts";
 import { Swarm, type SwarmOptions } from "../swarms/swarm.ts";
 import { runOptionsOf } from "./caller.ts";
 import { withFields } from "./errors.ts";
+import { onQueue } from "./job_swarm.ts";
 import {
   type Call,
   defineOperation,
@@ -39,7 +40,8 @@ export async function withSwarm(
   work: (swarm: Swarm, options: SwarmOptions) => Promise<SwarmResult>,
 ): Promise<SwarmRunResponse> {
   const { runtime, swarms, limits } = call.api;
-  const swarm = new Swarm(runtime, findNamed(swarms, name, "Swarm"));
+  const config = findNamed(swarms, name, "Swarm");
+  const swarm = new Swarm(runtime, onQueue(config, call.api.queue));
   let partialResults: unknown;
   swarm.events.on(
     "swarm:error",
@@ -85,7 +87,12 @@ const listSwarms = defineOperation({
   }),
 });
 
-const runSwarm: Operation<SwarmRunRequest, SwarmRunResponse, SwarmConfig> = {
+/** `POST /swarms/:name/run`. */
+export const runSwarm: Operation<
+  SwarmRunRequest,
+  SwarmRunResponse,
+  SwarmConfig
+> = {
   name: "runSwarm",
   summary: "Run a swarm",
   group: "swarms",

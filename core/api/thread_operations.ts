@@ -8,6 +8,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import { requireUser } from "./caller.ts";
 import type { ThreadMessageRole } from "./context.ts";
 import { forgetAnswers } from "./idempotency.ts";
+import { eraseJobs } from "./job_record.ts";
 import type { Call, Operation } from "./operation.ts";
 import { checkRole, touchable } from "./policy.ts";
 import {
@@ -156,6 +157,7 @@ const deleteThread: Operation = {
   threadId,
   async handle(call) {
     const { api, caller: { userId }, params } = call;
+    if (api.queue) await eraseJobs(api.runtime.runner, params.id, userId);
     await api.runtime.threads.delete(params.id, { userId });
     await forgetAnswers(call, params.id);
   },

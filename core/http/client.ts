@@ -90,6 +90,8 @@ export function createClient(client: ClientOptions): Client {
       list: (options) => ask(get(["agents"]), options),
       run: (name, request, options) =>
         ask(work(["agents", name, "run"], request), options),
+      submit: (name, request, options) =>
+        ask(work(["agents", name, "jobs"], request), options),
       stream: (name, request, options) =>
         follow(work(["agents", name, "stream"], request), options),
       resume: (name, paused, answers, options) =>
@@ -106,6 +108,8 @@ export function createClient(client: ClientOptions): Client {
       list: (options) => ask(get(["workflows"]), options),
       run: (name, request, options) =>
         ask(work(["workflows", name, "run"], request), options),
+      submit: (name, request, options) =>
+        ask(work(["workflows", name, "jobs"], request), options),
       stream: (name, request, options) =>
         follow(work(["workflows", name, "stream"], request), options),
       resume: (name, request, options) =>
@@ -117,6 +121,8 @@ export function createClient(client: ClientOptions): Client {
       list: (options) => ask(get(["swarms"]), options),
       run: (name, request, options) =>
         ask(work(["swarms", name, "run"], request), options),
+      submit: (name, request, options) =>
+        ask(work(["swarms", name, "jobs"], request), options),
       stream: (name, request, options) =>
         follow(work(["swarms", name, "stream"], request), options),
       blackboard: (name, query, options) =>
@@ -127,6 +133,14 @@ export function createClient(client: ClientOptions): Client {
         ask(resumeRun(paused, answers), options),
       streamResume: (paused, answers, options) =>
         follow(streamed(resumeRun(paused, answers)), options),
+    },
+    jobs: {
+      get: (id, options) => ask(get(["jobs", id]), options),
+      cancel: (id, options) =>
+        ask(
+          { method: "POST", path: ["jobs", id, "cancel"], body: {} },
+          options,
+        ),
     },
     threads: {
       list: (page, options) => ask(get(["threads"], page), options),

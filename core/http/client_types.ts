@@ -12,6 +12,7 @@ import type {
   HealthResponse,
   ReadyResponse,
 } from "../api/health_operations.ts";
+import type { JobReceipt, JobResponse } from "../api/job_wire.ts";
 import type { PageQuery } from "../api/schemas.ts";
 import type { SwarmRunRequest, SwarmRunResponse } from "../api/swarm_wire.ts";
 import type { AddMessageRequest } from "../api/thread_operations.ts";
@@ -62,6 +63,12 @@ export interface AgentsClient {
     request: AgentRunRequest,
     options?: CallOptions,
   ): Promise<AgentRunResponse>;
+  /** Queues an agent's run for a worker. */
+  submit(
+    name: string,
+    request: AgentRunRequest,
+    options?: CallOptions,
+  ): Promise<JobReceipt>;
   /** Runs an agent, and follows it. */
   stream(
     name: string,
@@ -108,6 +115,12 @@ export interface WorkflowsClient {
     request?: WorkflowRunRequest,
     options?: CallOptions,
   ): Promise<WorkflowRunResponse>;
+  /** Queues a workflow's run for a worker. */
+  submit(
+    name: string,
+    request?: WorkflowRunRequest,
+    options?: CallOptions,
+  ): Promise<JobReceipt>;
   /** Runs a workflow, and follows it. */
   stream(
     name: string,
@@ -140,6 +153,12 @@ export interface SwarmsClient {
     request: SwarmRunRequest,
     options?: CallOptions,
   ): Promise<SwarmRunResponse>;
+  /** Queues a swarm's run for a worker. */
+  submit(
+    name: string,
+    request: SwarmRunRequest,
+    options?: CallOptions,
+  ): Promise<JobReceipt>;
   /** Runs a swarm, and follows it. */
   stream(
     name: string,
@@ -180,6 +199,14 @@ export interface RunsClient {
     answers?: RunResumeRequest,
     options?: CallOptions,
   ): ClientStream;
+}
+
+/** `client.jobs`, for runs that were submitted for the background. */
+export interface JobsClient {
+  /** Shows how far a job is, and its result once it has one. */
+  get(id: string, options?: CallOptions): Promise<JobResponse>;
+  /** Stops a job, queued or running, and shows how it ended. It is never retried. */
+  cancel(id: string, options?: CallOptions): Promise<JobResponse>;
 }
 
 /** `client.threads`. */
@@ -225,6 +252,8 @@ export interface Client {
   readonly swarms: SwarmsClient;
   /** Goes on with paused workflows and swarms. */
   readonly runs: RunsClient;
+  /** Follows background runs. */
+  readonly jobs: JobsClient;
   /** Reads and edits threads. */
   readonly threads: ThreadsClient;
   /** Decides other users' calls. */

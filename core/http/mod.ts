@@ -30,6 +30,8 @@ export type {
   HealthResponse,
   ReadyResponse,
 } from "../api/health_operations.ts";
+export type { JobQueue } from "../api/job_record.ts";
+export type { JobReceipt, JobResponse } from "../api/job_wire.ts";
 export type { SwaggerConfig } from "../api/openapi.ts";
 export type { SwarmRunRequest, SwarmRunResponse } from "../api/swarm_wire.ts";
 export type { AddMessageRequest } from "../api/thread_operations.ts";

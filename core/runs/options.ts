@@ -37,8 +37,9 @@ export interface RunOptions<Deps = unknown> extends RunOwner {
   /**
    * Identifies a request that may be sent again. Pass `firstTriedAt` on each
    * later try: the run then goes on from its journal instead of starting over.
+   * `confirm` is awaited once the run holds its record, and rejects if a later try has taken over.
    */
-  request?: { id: string; firstTriedAt?: number };
+  request?: { id: string; firstTriedAt?: number; confirm?(): Promise<void> };
 }
 
 /** Caps on runs. Times are in milliseconds; `Infinity` lifts a cap. */

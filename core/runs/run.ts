@@ -143,6 +143,8 @@ export class Run implements Scope {
   async open(): Promise<void> {
     // Usage must survive a crash even when nothing else of the run has to.
     if (this.plan.record !== "on-pause" || this.meter) await this.#holdRecord();
+    // A try that was frozen on its way here must not redo what a later one did.
+    if (this.options.request?.confirm) await this.options.request.confirm();
     if (this.settings.onPause) this.#announced = this.waits.shown();
     this.meter?.deliverLeftovers();
     this.stopper.check();

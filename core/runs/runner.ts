@@ -157,11 +157,7 @@ export class Runner {
     if (this.closing) throw shuttingDown();
     const later = { retryable: true, retryAfter: 1_000 };
     if ((this.#perUser.get(userId!) ?? 0) >= maxConcurrentRunsPerUser) {
-      throw failure(
-        "TOO_MANY_RUNS",
-        `You already have ${maxConcurrentRunsPerUser} runs going.`,
-        later,
-      );
+      throw tooManyRuns(maxConcurrentRunsPerUser);
     }
     if (this.#active.size >= maxConcurrentRuns) {
       throw failure(
@@ -181,7 +177,16 @@ export class Runner {
   }
 }
 
-function shuttingDown(): CogitatorError {
+/** The refusal of a user who has `cap` runs going. */
+export function tooManyRuns(cap: number): CogitatorError {
+  return failure("TOO_MANY_RUNS", `You already have ${cap} runs going.`, {
+    retryable: true,
+    retryAfter: 1_000,
+  });
+}
+
+/** The refusal of a runtime that is closing, and why its runs are stopped. */
+export function shuttingDown(): CogitatorError {
   return failure("UNAVAILABLE", "The server is shutting down.", {
     retryable: true,
     retryAfter: 1_000,

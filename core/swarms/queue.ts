@@ -6,6 +6,7 @@
 import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { RunOptions } from "../runs/options.ts";
+import type { Runner } from "../runs/runner.ts";
 import { asJson } from "../runs/steps.ts";
 import type { Leg } from "./legs.ts";
 import type { SwarmResult } from "./result.ts";
@@ -32,7 +33,8 @@ export interface SwarmQueue {
     job: SwarmJob,
     options:
       & Pick<RunOptions, "signal" | "sink">
-      & Pick<DistributedConfig, "cleanupAfter">,
+      & Pick<DistributedConfig, "cleanupAfter">
+      & { runner: Runner },
   ): Promise<SwarmResult>;
 }
 
@@ -40,24 +42,24 @@ export interface SwarmQueue {
 export interface DistributedConfig {
   /** Whether each run is a job on `queue`. */
   enabled: boolean;
-  /** The queue. With none, or only a name, a run fails with `UNIMPLEMENTED`. */
+  /** The queue. With none, or only a name, it is the server's, or else a run fails with `UNIMPLEMENTED`. */
   queue?: SwarmQueue | string;
   /** Not used to connect: the queue owns its connections. */
   redis?: JsonObject;
-  /** Milliseconds that the queue keeps a finished job. */
+  /** The most milliseconds that a queue may keep a job whose caller has its result. `bullQueue` keeps none. */
   cleanupAfter?: number;
 }
 
 /** Hands a run to the swarm's queue. */
 export async function enqueue(
-  { config: { name, distributed }, target, options }: Leg,
+  { host: { runner }, config: { name, distributed }, target, options }: Leg,
   asked: Pick<SwarmJob, "input" | "context" | "threadId" | "blackboard">,
 ): Promise<SwarmResult> {
   const { queue, cleanupAfter } = distributed!;
   if (typeof queue !== "object") {
     throw failure(
       "UNIMPLEMENTED",
-      `The swarm "${name}" is distributed but has no queue. Pass a SwarmQueue as distributed.queue, or set distributed.enabled to false.`,
+      `The swarm "${name}" is distributed but has no queue. Pass bullQueue({ url }) as the server's queue or as distributed.queue, or set distributed.enabled to false.`,
     );
   }
   const { userId, scope, request, signal, sink } = options;
@@ -65,5 +67,10 @@ export async function enqueue(
   const timeout = options.timeout &&
     Math.min(options.timeout, Number.MAX_SAFE_INTEGER);
   const job = { swarm: target.name, ...asked, userId, scope, timeout, request };
-  return await queue.runSwarm(asJson(job), { signal, sink, cleanupAfter });
+  return await queue.runSwarm(asJson(job), {
+    runner,
+    signal,
+    sink,
+    cleanupAfter,
+  });
 }

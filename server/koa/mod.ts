@@ -52,6 +52,7 @@ export {
 export {
   createAgentRoutes,
   createHealthRoutes,
+  createJobRoutes,
   createSwaggerRoutes,
   createSwarmRoutes,
   createThreadRoutes,

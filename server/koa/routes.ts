@@ -114,6 +114,11 @@ export function createSwarmRoutes(): Router {
   return routesOf("swarms", "runs");
 }
 
+/** The routes under `/jobs`, and those that submit a run for the background. */
+export function createJobRoutes(): Router {
+  return routesOf("jobs");
+}
+
 /** `GET /health` and `GET /ready`. */
 export function createHealthRoutes(): Router {
   return routesOf("health");

@@ -199,6 +199,7 @@ contract(
     assert.deepEqual([...statuses].sort(), [
       200,
       201,
+      202,
       204,
       400,
       401,

@@ -51,6 +51,8 @@ export function shop(toolConfig = {}) {
       agents: { clerk },
       workflows: { returns, flaky },
       swarms: { desk },
+      // No worker is behind it, so its jobs stay queued.
+      queue: { add: () => Promise.resolve() },
       workflowCheckpoints: new InMemoryCheckpointStore(),
     },
   };
@@ -104,6 +106,12 @@ export async function tour(client, { mend }) {
     );
   }
   seen.blackboard = await swarms.blackboard("desk");
+
+  await workflows.submit("returns");
+  await swarms.submit("desk", input);
+  const job = await agents.submit("clerk", input);
+  seen.job = await client.jobs.get(job.id);
+  seen.cancelledJob = await client.jobs.cancel(job.id);
 
   const saved = { options: { checkpoint: true } };
   const failed = await workflows.run("flaky", saved).catch((error) => error);

@@ -1,0 +1,153 @@
+/**
+ * Submitting runs for the background, and polling and cancelling them.
+ * @module
+ */
+
+import { checkInput } from "../agents/attachments.ts";
+import { failure } from "../protocol/error.ts";
+import { randomUUID } from "../protocol/id.ts";
+import { shuttingDown, tooManyRuns } from "../runs/runner.ts";
+import { asJson } from "../runs/steps.ts";
+import type { RunTarget } from "../runs/waits.ts";
+import { startingState } from "../workflows/input.ts";
+import { runAgent } from "./agent_operations.ts";
+import {
+  cancelJob,
+  type JobQueue,
+  jobsOf,
+  readJob,
+  type StoredJob,
+  submit,
+} from "./job_record.ts";
+import {
+  JOB_ANSWER,
+  JOB_RECEIPT,
+  type JobReceipt,
+  type JobResponse,
+  toJobResponse,
+} from "./job_wire.ts";
+import type { Call, Operation } from "./operation.ts";
+import { mayTouch } from "./policy.ts";
+import { runSwarm } from "./swarm_operations.ts";
+import { runWorkflow } from "./workflow_operations.ts";
+
+const UUID_LENGTH = 36;
+
+function queueOf({ api }: Call): JobQueue {
+  if (api.queue) return api.queue;
+  throw failure(
+    "UNIMPLEMENTED",
+    "This server runs nothing in the background. Give it a queue: " +
+      "{ queue: bullQueue({ url }) }, from @cognikit/core/queue.",
+  );
+}
+
+/** The queue must not be a way around the runtime's caps. */
+async function checkRoom(
+  { api: { runtime: { runner, limits } }, caller: { userId } }: Call,
+  id: string,
+): Promise<void> {
+  if (runner.closing) throw shuttingDown();
+  const cap = limits.maxConcurrentRunsPerUser;
+  if (userId === undefined || cap === Infinity) return;
+  const jobs = await jobsOf(runner, userId);
+  const others = jobs.filter((job) => !job.ended && job.id !== id);
+  if (others.length >= cap) throw tooManyRuns(cap);
+}
+
+/**
+ * Gives the row that checks a call as `foreground` does, and then queues it.
+ * @param check What the foreground's run would refuse before it began.
+ */
+function inBackground<Input, Target>(
+  type: RunTarget["type"],
+  foreground: Operation<Input, unknown, Target>,
+  check?: (input: Input, target: Target) => unknown,
+): Operation<Input, JobReceipt, Target> {
+  return {
+    name: foreground.name.replace("run", "submit"),
+    summary: `${foreground.summary} in the background`,
+    group: "jobs",
+    method: "POST",
+    path: foreground.path.replace(/run$/, "jobs"),
+    find: (call) => (queueOf(call), foreground.find!(call)),
+    input: foreground.input,
+    check: foreground.check,
+    threadId: foreground.threadId,
+    startsWork: true,
+    async handle(call, target) {
+      const { api, caller, input, request } = call;
+      const { userId } = caller;
+      // Every try of one request must land on the same job.
+      const uuid = request?.id.slice(-UUID_LENGTH) ?? randomUUID();
+      const id = `job_${uuid}`;
+      const named = foreground.threadId?.(call);
+      const threadId = named ??
+        (type === "agent" ? `thread_${uuid}` : undefined);
+      await check?.(input, target);
+      await checkRoom(call, id);
+      if (named) await api.runtime.threads.check(named, { userId });
+      await submit(api.runtime.runner, queueOf(call), {
+        id,
+        userId,
+        summary: { job: { type, name: call.params.name }, threadId },
+        order: asJson({
+          input: { ...input, threadId },
+          scope: await caller.scope?.(),
+          limits: api.limits,
+          needsDeps: !!api.deps,
+        }),
+      });
+      return { id, threadId };
+    },
+    answer: JOB_RECEIPT,
+    status: 202,
+  };
+}
+
+async function findJob(call: Call): Promise<StoredJob> {
+  const { api, caller, params } = call;
+  queueOf(call);
+  const job = await readJob(api.runtime.runner, params.id, caller.userId);
+  if (await mayTouch(call, job.threadId)) return job;
+  throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
+}
+
+const getJob: Operation<unknown, JobResponse, StoredJob> = {
+  name: "getJob",
+  summary: "Show how far a background run is, and its result",
+  group: "jobs",
+  method: "GET",
+  path: "/jobs/:id",
+  find: findJob,
+  handle: (_, job) => toJobResponse(job),
+  answer: JOB_ANSWER,
+};
+
+const cancel: Operation<unknown, JobResponse, StoredJob> = {
+  name: "cancelJob",
+  summary: "Stop a background run, whether it is queued or running",
+  group: "jobs",
+  method: "POST",
+  path: "/jobs/:id/cancel",
+  find: findJob,
+  async handle({ api: { runtime: { runner } }, caller, params }, job) {
+    if (job.ending) return toJobResponse(job);
+    await cancelJob(runner, params.id, caller.userId);
+    return toJobResponse(await readJob(runner, params.id, caller.userId));
+  },
+  answer: JOB_ANSWER,
+};
+
+/** The rows under `/jobs`, and those that submit one. */
+export const jobOperations: readonly Operation[] = [
+  inBackground("agent", runAgent, ({ input }) => input && checkInput(input)),
+  inBackground(
+    "workflow",
+    runWorkflow,
+    ({ input = {} }, workflow) => startingState(workflow, input),
+  ),
+  inBackground("swarm", runSwarm),
+  getJob,
+  cancel,
+];

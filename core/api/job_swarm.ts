@@ -1,0 +1,125 @@
+/**
+ * A distributed swarm's run: one job, whose caller waits for it.
+ * @module
+ */
+
+import { onAbort } from "../chat/on_abort.ts";
+import { CogitatorError, failure } from "../protocol/error.ts";
+import { randomUUID } from "../protocol/id.ts";
+import type { JsonObject } from "../protocol/json.ts";
+import { stopReason } from "../runs/hold.ts";
+import { type Runner, shuttingDown } from "../runs/runner.ts";
+import { Stopper } from "../runs/stopper.ts";
+import type { SwarmConfig } from "../swarms/config.ts";
+import type { SwarmJob, SwarmQueue } from "../swarms/queue.ts";
+import type { SwarmResult } from "../swarms/result.ts";
+import { Swarm } from "../swarms/swarm.ts";
+import { runOptionsOf } from "./caller.ts";
+import { refuseAgain } from "./errors.ts";
+import {
+  cancelJob,
+  type JobEnding,
+  type JobQueue,
+  readJob,
+  submit,
+} from "./job_record.ts";
+import type { Call } from "./operation.ts";
+import { findNamed } from "./policy.ts";
+
+/** A result as JSON: its `Map`s apart, as lists of entries. */
+interface StoredResult {
+  plain: JsonObject;
+  maps: Record<string, [string, unknown][]>;
+}
+
+/** Gives a distributed swarm that has no queue of its own the server's. */
+export function onQueue(
+  config: SwarmConfig,
+  queue: JobQueue | undefined,
+): SwarmConfig {
+  const { distributed } = config;
+  return queue && distributed && typeof distributed.queue !== "object"
+    ? { ...config, distributed: { ...distributed, queue: swarmQueueOn(queue) } }
+    : config;
+}
+
+/** Gives the queue that distributed swarms take. */
+export function swarmQueueOn(queue: JobQueue): SwarmQueue {
+  return {
+    async runSwarm(job, { runner, signal }) {
+      if (runner.closing) throw shuttingDown();
+      const { userId, scope, threadId, swarm: name } = job;
+      const timeout = job.timeout ?? runner.settings.limits.defaultTimeout;
+      const id = `job_${randomUUID()}`;
+      const stopper = new Stopper();
+      stopper.stopAfter(
+        timeout,
+        () => failure("RUN_TIMEOUT", `The run took longer than ${timeout} ms.`),
+      );
+      const abort = (): void =>
+        stopper.stop(
+          CogitatorError.isCogitatorError(signal!.reason)
+            ? signal!.reason
+            : stopReason("cancel"),
+        );
+      if (signal?.aborted) abort();
+      const stopListening = signal && onAbort(signal, abort);
+      try {
+        stopper.check();
+        await submit(runner, queue, {
+          id,
+          userId,
+          summary: { job: { type: "swarm", name }, threadId },
+          order: { input: job, scope, awaited: true },
+        });
+        const ending = await endingOf(runner, id, userId, stopper);
+        if ("refusal" in ending) throw refuseAgain(ending.refusal);
+        const { plain, maps } = ending.answer as StoredResult;
+        for (const [key, entries] of Object.entries(maps)) {
+          plain[key] = new Map(entries);
+        }
+        return plain as unknown as SwarmResult;
+      } finally {
+        stopListening?.();
+        stopper.dispose();
+        // Retention takes it if this fails.
+        await cancelJob(runner, id, userId, "erase").catch(() => {});
+      }
+    },
+  };
+}
+
+async function endingOf(
+  runner: Runner,
+  id: string,
+  userId: string | undefined,
+  stopper: Stopper,
+): Promise<JobEnding> {
+  for (let pause = 10;; pause = Math.min(pause * 2, 250)) {
+    const { ending } = await stopper.race(readJob(runner, id, userId));
+    if (ending) return ending;
+    await stopper.sleep(pause);
+  }
+}
+
+/** Runs such a job on a worker. */
+export async function runAwaitedSwarm(call: Call): Promise<StoredResult> {
+  const { api: { runtime, swarms }, params: { name } } = call;
+  const job = call.input as SwarmJob;
+  const options = await runOptionsOf(call);
+  const result = await new Swarm(runtime, findNamed(swarms, name, "Swarm")).run(
+    {
+      ...job,
+      ...options,
+      servedAs: name,
+      // The caller's own tries must share one journal too.
+      request: { ...options.request!, ...job.request },
+    },
+  );
+  const stored: StoredResult = { plain: {}, maps: {} };
+  for (const [key, value] of Object.entries(result)) {
+    if (value instanceof Map) stored.maps[key] = [...value];
+    else stored.plain[key] = value;
+  }
+  return stored;
+}
