@@ -10,6 +10,7 @@ import type { GraphNode, Workflow } from "./workflow.ts";
  * The nodes that are due. A join is ready once no other due node can reach it.
  * That is kept as a count of references, so a whole run costs time in proportion
  * to its edges, and a branch that was not taken stops counting by itself.
+ * Since `reach` has no cycles, some due node is always ready.
  */
 export class Frontier {
   readonly #reach: Workflow["reach"];
@@ -23,7 +24,6 @@ export class Frontier {
   readonly #parked: Uint8Array;
   readonly #stack: number[] = [];
   #candidates: GraphNode[] = [];
-  #size = 0;
 
   /** Starts with nothing due. */
   constructor(reach: Workflow["reach"]) {
@@ -38,7 +38,6 @@ export class Frontier {
   add(node: GraphNode, from: GraphNode | undefined): void {
     const point = this.#points[node.index] = pointOf(from, node);
     this.#due[point] = node;
-    this.#size++;
     this.#candidates.push(node);
     this.#count(point, 1);
   }
@@ -47,7 +46,6 @@ export class Frontier {
   finish(step: readonly GraphNode[], follow: () => void): void {
     const points = step.map((node) => this.#points[node.index]);
     for (const point of points) this.#due[point] = undefined;
-    this.#size -= step.length;
     // Adding first keeps all that lies ahead from being let go and counted again.
     follow();
     for (const point of points) this.#count(point, -1);
@@ -63,15 +61,7 @@ export class Frontier {
       else step.push(node);
     }
     this.#candidates = [];
-    if (step.length === 0 && this.#size > 0) step.push(this.#breakTie());
     return step.length > 1 ? step.sort((a, b) => a.index - b.index) : step;
-  }
-
-  /** Cycles that can be entered at several nodes may wait for each other. */
-  #breakTie(): GraphNode {
-    const point = this.#parked.indexOf(1);
-    this.#parked[point] = 0;
-    return this.#due[point]!;
   }
 
   #count(start: number, change: 1 | -1): void {

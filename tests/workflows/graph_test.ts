@@ -89,6 +89,27 @@ Deno.test("a join after a conditional runs once, for the branch that was taken",
   assert.match(error.message, /chose "join", which does not list "pick"/);
 });
 
+Deno.test("a join in a loop gets only the outputs of its own pass", async () => {
+  const { state } = await run(
+    new WorkflowBuilder("w").initialState({ seen: [] })
+      .addConditional("pick", ({ seen }) => [["a", "b"], "b", "a"][seen.length])
+      .addNode("a", named, { after: "pick" }).addNode("b", named, {
+        after: "pick",
+      })
+      .addNode(
+        "join",
+        ({ state, input }) => ({ state: { seen: [...state.seen, input] } }),
+        { after: ["a", "b"] },
+      )
+      .addLoop("again", {
+        after: "join",
+        condition: ({ seen }) => seen.length < 3,
+        back: "pick",
+      }).build(),
+  );
+  assert.deepEqual(state.seen, [["a", "b"], ["b"], ["a"]]);
+});
+
 Deno.test("a join does not wait for a loop that cannot reach it", async () => {
   const result = await run(
     new WorkflowBuilder("w").addParallel("fork", ["poll", "a", "b"])
