@@ -6,7 +6,7 @@
 import { failure } from "../protocol/error.ts";
 import { fingerprint, innerEffectsOf, repeatsOf } from "./call_state.ts";
 import { type LoggedMessage, parseMessage, type Thread } from "./thread.ts";
-import { loadTurn } from "./turn.ts";
+import { loadTurn, withdraw } from "./turn.ts";
 
 /**
  * Finds where a run from `messageId` starts. It changes nothing.
@@ -78,5 +78,6 @@ export async function rollBack(thread: Thread, from: number): Promise<void> {
       repeatsOf(thread).set(inner, key);
     }
   }
+  for (const id of calls.keys()) withdraw(thread, id);
   thread.hideFrom(from);
 }

@@ -160,6 +160,7 @@ export class Session {
       briefing,
       from,
       ownFrom: hold.lastSeq + 1,
+      resumed: decidedCalls(this.#run).length > 0 || undefined,
       request,
     };
     hold.describe({ agent: target.name });
@@ -175,7 +176,7 @@ export class Session {
       result = this.#result(await loop.run(thread), { status: "completed" });
     } catch (error) {
       if (!(error instanceof Paused)) {
-        await thread.closeTurn("the run was stopped");
+        if (!this.#stillPaused()) await thread.closeTurn("the run was stopped");
         thread.latest = { ...thread.latest!, failed: publicError(error).code };
         throw error;
       }
@@ -190,6 +191,12 @@ export class Session {
       };
     } else if (result.status === "completed") thread.forgetRun();
     return result;
+  }
+
+  /** Whether a resume left the pause standing, so that its failure need not decline it. */
+  #stillPaused(): boolean {
+    return this.#run.waits.shown().some((wait) => !wait.deferred) &&
+      !loadTurn(this.#thread)?.some(({ status }) => status === "started");
   }
 
   /** Runs decided calls now, though the model can hear of them only after the open turn. */

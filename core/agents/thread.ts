@@ -38,7 +38,7 @@ export interface ThreadRun extends Deferral {
   from: number;
   /** The `seq` of the first message that it produced itself. */
   ownFrom: number;
-  /** It went on from a pause, so a rollback must not hide it. */
+  /** It went on from a pause or a decision, so a rollback must not hide it. */
   resumed?: true;
   /** The repeatable request that its latest leg serves. */
   request?: string;

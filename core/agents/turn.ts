@@ -152,6 +152,16 @@ export function setWaitsAside(ledger: Ledger, state: CallState): void {
   waits.publish();
 }
 
+/** Drops a call that outlasted its turn, if there is one with this id. */
+export function withdraw(ledger: Ledger, id: string): void {
+  const state = loadCall(ledger, id);
+  if (!state) return;
+  for (const wait of waitsOf(ledger, state)) ledger.run.waits.remove(wait);
+  ledger.journal.at("call").delete(id);
+  ledger.journal.at("deferred").delete(id);
+  if (!state.repeats) workOf(ledger, state).clear();
+}
+
 function abandon(ledger: Ledger, state: CallState, why: string): void {
   const work = workOf(ledger, state);
   const didSomething = state.status === "started" ||

@@ -277,3 +277,23 @@ onEachStore(
     );
   },
 );
+
+onEachStore(
+  "a reload in the middle of a resume leaves what is undecided waiting",
+  async (world) => {
+    const { agent, ran } = shop({ pay });
+    const chat = talk(world.start(), agent), stop = new AbortController();
+    const { pendingApprovals: [first, second] } = await chat.say(
+      "pay 1, pay 2",
+    );
+    const resume = chat.resume({
+      ...only(first),
+      signal: stop.signal,
+      onToolCall: () => stop.abort(),
+    });
+    assert.equal(await codeOf(resume), "RUN_ABORTED");
+    assert.deepEqual((await chat.view()).pendingApprovals, [second]);
+    await chat.resume(only(second));
+    assert.deepEqual(ran(), ["pay 1", "pay 2"]);
+  },
+);

@@ -396,3 +396,40 @@ for (
     );
   }
 }
+
+onEachStore(
+  "a rollback withdraws the call that the hidden message asked for",
+  async (world) => {
+    let next;
+    const requiresApproval =
+      () => (next = chat.say("hello", { multitaskStrategy: "rollback" }), true);
+    const chat = talk(
+      world.start(),
+      shop({ refund, send: { requiresApproval } }).agent,
+    );
+    assert.equal(await codeOf(chat.say("refund 1, send 2")), "RUN_INTERRUPTED");
+    await next;
+    assert.deepEqual([await chat.said(), await chat.waiting()], [
+      ["hello"],
+      [],
+    ]);
+  },
+);
+
+onEachStore(
+  "a rollback does not hide the result of a decided call",
+  async (world) => {
+    const chat = talk(world.start(), shop({ refund, send }).agent);
+    const { pendingApprovals: [item] } = await chat.say("refund 1, send 2");
+    await chat.decide(item);
+    let next;
+    const onToolResult = () =>
+      next = chat.say("hello", { multitaskStrategy: "rollback" });
+    assert.equal(
+      await codeOf(chat.say("news?", { onToolResult })),
+      "RUN_INTERRUPTED",
+    );
+    await next;
+    assertStarts(await chat.results(), ["Pending", "Declined", "refund 1 ok"]);
+  },
+);
