@@ -64,3 +64,7 @@ for (const path of ["dist", "package.json"]) {
 }
 
 run(BENCH, node, "main.ts", ...process.argv.slice(2));
+if (process.argv.includes("--write")) {
+  const written = ["docs/performance.md", "docs/performance.svg"];
+  run(ROOT, process.execPath, "fmt", "--quiet", ...written);
+}

@@ -51,7 +51,7 @@ export async function startRig(
   const servers = await startServers(stack, contenders, settings);
   await model.play(RUN);
   for (const { url } of servers) {
-    await drive(() => ask(url, RUN), { callers: 8, runs: 2_000, ms: 4_000 });
+    await drive(() => ask(url, RUN), { callers: 8, ms: 4_000 });
   }
   return { model, servers };
 }

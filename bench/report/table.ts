@@ -36,7 +36,7 @@ function cells(result: Result): string[] {
   ];
 }
 
-/** A Markdown table, laid out as `deno fmt` would. */
+/** A Markdown table, padded to read well in a terminal. */
 export function table(results: readonly Result[]): string {
   const head = [
     "Row",
