@@ -172,7 +172,6 @@ export class Hold {
       throw error;
     } finally {
       clearInterval(this.#timer);
-      this.#fault ??= failure("RUN_ABORTED", "The run has ended.");
       onEnd();
     }
   }
