@@ -39,7 +39,9 @@ function requireOnFirstUse(packages) {
     name: "require-on-first-use",
     renderChunk: (code, { importedBindings }) =>
       code.replace(REQUIRE, (line, local, id) => {
-        if (!packages.includes(id)) return line;
+        if (!packages.some((name) => `${id}/`.startsWith(`${name}/`))) {
+          return line;
+        }
         const load = `(${local}$loaded ??= require('${id}'))`;
         const getters = importedBindings[id]
           .map((name) => `get ${name}() { return ${load}.${name}; }`);
@@ -60,7 +62,7 @@ async function bundleForNode(dist) {
     external: (id) => !id.startsWith(".") && !isAbsolute(id),
     plugins: [
       allowAwaitIn(commands.map(({ stem }) => compiled(stem))),
-      requireOnFirstUse(["@noble/hashes/crypto", "@cfworker/json-schema"]),
+      requireOnFirstUse(["@noble/hashes", "@cfworker/json-schema"]),
     ],
     onwarn(warning) {
       if (warning.code !== "CIRCULAR_DEPENDENCY") throw new Error(`${warning}`);

@@ -43,8 +43,12 @@ const SERVER = `
   // @ts-expect-error
   cogitatorApp({ cogitator, auth: (ctx) => ctx.get(1) });`;
 
-const reexports = entries.map(({ subpath }, n) =>
-  `export * as entry${n} from "${subpath.replace(".", "@cognikit/core")}";`
+// These exist to drive an optional peer, so their types may name it.
+const NEED_A_PEER = ["./queue", "./mcp"];
+
+const reexports = entries.filter((it) => !NEED_A_PEER.includes(it.subpath)).map(
+  ({ subpath }, n) =>
+    `export * as entry${n} from "${subpath.replace(".", "@cognikit/core")}";`,
 ).join("\n");
 
 /** Type-checks `files`, and our declarations with them. */
@@ -80,7 +84,7 @@ for (const [version, tsc] of [["5.0", OLDEST], ["of today", CURRENT]]) {
   });
 }
 
-Deno.test("a Koa app and every entry point type-check with no peer installed", () => {
+Deno.test("a Koa app and every entry point that needs no peer type-check with none installed", () => {
   const code = `${SERVER}\n${reexports}`;
   check(CURRENT, { "server.mts": code, "server_too.cts": code }, NODE);
 });
