@@ -18,6 +18,7 @@ import type { AnyWorkflow } from "../workflows/workflow.ts";
 import { checkHeartbeat } from "./event_stream.ts";
 import type { JobQueue } from "./job_record.ts";
 import type { SwaggerConfig } from "./openapi.ts";
+import type { ResumableOptions } from "./resumable_log.ts";
 
 /** Whether callers with no `userId` may use the API. */
 export type AnonymousPolicy = "allow" | "deny";
@@ -78,6 +79,12 @@ export interface ApiSettings<Req = never> {
    */
   sseHeartbeatMs?: number;
   /**
+   * Keeps a streamed run going when its client leaves, and lets the client
+   * come back to it on any replica.
+   * @default false
+   */
+  resumableStreams?: boolean | ResumableOptions;
+  /**
    * The largest request body, in bytes.
    * @default 1048576
    */
@@ -135,6 +142,12 @@ const LIMIT_RULES: Record<keyof RunLimits, Rule> = {
   workflowMaxConcurrency: COUNT,
 };
 
+const RESUMABLE_RULES: Record<keyof ResumableOptions, Rule> = {
+  unwatchedMs: COUNT,
+  maxLogSize: COUNT,
+  batchMs: COUNT,
+};
+
 /** The rule for each option of a server. */
 export const RULES: Record<keyof ApiOptions, Rule> = {
   cogitator: RECORD,
@@ -157,6 +170,10 @@ export const RULES: Record<keyof ApiOptions, Rule> = {
     (v) => listOf(v, (role) => /^(system|user|assistant)$/.test(role)),
   ],
   sseHeartbeatMs: ["a number", (value) => typeof value === "number"],
+  resumableStreams: [
+    "true, false or an object",
+    (value) => typeof value === "boolean" || isObject(value),
+  ],
   bodyLimit: COUNT,
   workflowCheckpoints: RECORD,
   queue: [
@@ -231,6 +248,11 @@ export function checkedContext<Req>(
     );
   }
   checkRunLimits(options.limits);
+  checkRules(
+    Object(options.resumableStreams),
+    RESUMABLE_RULES,
+    "resumableStreams",
+  );
   checkSwarms(options.swarms);
   for (const [name, workflow] of Object.entries(options.workflows ?? {})) {
     checkWorkflow(workflow, `${subject}: workflows.${name}`);

@@ -63,8 +63,9 @@ export class EventStream implements Frames {
     }, heartbeatMs);
   }
 
-  /** Adds a frame to the next write. */
-  add(data: string, event?: string): void {
+  /** Adds a frame to the next write. `id` is its `id:` field. */
+  add(data: string, event?: string, id?: string): void {
+    if (id) this.#pending += "id: " + id + "\n";
     if (event) this.#pending += `event: ${event}\n`;
     this.#pending += "data: " + data + "\n\n";
   }

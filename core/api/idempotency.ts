@@ -151,7 +151,8 @@ export async function forgetAnswers(
   }));
 }
 
-function keyOf(call: Call): string | undefined {
+/** The call's `Idempotency-Key`, checked. */
+export function keyOf(call: Call): string | undefined {
   // The header's standard writes the key in quotes; most clients do not.
   const key = call.header?.("idempotency-key")?.trim().replace(
     /^"(.*)"$/,

@@ -32,6 +32,8 @@ export interface Call<Input = unknown> {
   readonly swaggerAssets?: () => Promise<Record<string, string>>;
   /** Set when the request may be sent again. Its `id` ends in a fresh UUID. */
   readonly request?: RunOptions["request"];
+  /** The resumable stream that `sink` writes to. */
+  readonly streamId?: string;
 }
 
 /** A whole HTTP answer. */
@@ -75,6 +77,7 @@ export type Group =
   | "swarms"
   | "runs"
   | "jobs"
+  | "streams"
   | "health"
   | "docs";
 
@@ -128,6 +131,8 @@ export interface Operation<
     call: Call<Input>,
     target: Target,
   ): StreamEncoder<Answer> | undefined;
+  /** Its answer is a `Position` in a resumable stream, and the caller is sent the frames after it. */
+  readonly follows?: true;
   /** Writes a refusal's body, in place of our own envelope. */
   errorBody?(refusal: Refusal): JsonObject;
 }

@@ -7,8 +7,11 @@ import type { RunSink } from "../protocol/run.ts";
 import type { Logger } from "../runs/logger.ts";
 import { refusalOf } from "./errors.ts";
 import { type Channel, EventStream, SSE_HEADERS } from "./event_stream.ts";
-import type { Call, Operation, Reply } from "./operation.ts";
+import type { Call, Operation, Reply, StreamEncoder } from "./operation.ts";
 import { admit, execute } from "./perform.ts";
+import { serveLog, serveReconnection, serveResumably } from "./resumable.ts";
+import { lastEventOf, type Position } from "./resumable_follower.ts";
+import { RunEncoder } from "./run_encoder.ts";
 
 /** Sends the status 200 and these headers, and gives the body to write to. */
 export type OpenStream = (headers: Record<string, string>) => Channel;
@@ -43,6 +46,10 @@ export function errorReply(
   return jsonReply(status, body, headers);
 }
 
+function isOurs(encoder: StreamEncoder): boolean {
+  return encoder instanceof RunEncoder;
+}
+
 /**
  * Does an operation. A stream opens at the run's first event, so that whatever
  * is refused before then is an ordinary error answer.
@@ -55,14 +62,23 @@ export async function serve(
   call: Call,
   openStream: OpenStream,
 ): Promise<Reply | undefined> {
+  const from = operation.startsWork && operation.stream && lastEventOf(call);
+  if (from) return serveReconnection(operation, call, from, openStream);
   const target = await admit(operation, call);
   const stream = new EventStream();
   const encoder = operation.stream?.(stream, call, target);
   if (!encoder) {
     const answer = await execute(operation, call, target);
+    if (operation.follows) {
+      return serveLog(call, answer as Position, openStream);
+    }
     if (operation.reply) return operation.reply(answer);
     const { status = 200 } = operation;
     return status === 204 ? { status, headers: {} } : jsonReply(status, answer);
+  }
+  // Other vendors' protocols have no way to come back, so leaving aborts them.
+  if (call.api.resumableStreams && operation.startsWork && isOurs(encoder)) {
+    return serveResumably(operation, call, target, openStream);
   }
 
   let opened = false;

@@ -1,0 +1,56 @@
+/**
+ * Attaching to a resumable stream, and cancelling its run.
+ * @module
+ */
+
+import type { Call, Operation } from "./operation.ts";
+import {
+  findStream,
+  lastEventOf,
+  noSuchStream,
+  type Position,
+  type StoredStream,
+} from "./resumable_follower.ts";
+import { streamKey } from "./resumable_log.ts";
+import { BOOLEAN, object } from "./schemas.ts";
+
+const find = (call: Call): Promise<StoredStream> =>
+  findStream(call, call.params.id);
+
+const attachStream: Operation<unknown, Position, StoredStream> = {
+  name: "attachStream",
+  summary: "Replay a resumable stream, and follow it to its end",
+  group: "streams",
+  method: "GET",
+  path: "/streams/:id",
+  find,
+  follows: true,
+  handle(call, { head: { id } }) {
+    const from = lastEventOf(call) ?? { id, after: 0 };
+    if (from.id !== id) throw noSuchStream();
+    return from;
+  },
+};
+
+const cancelStream: Operation<unknown, { cancelled: boolean }, StoredStream> = {
+  name: "cancelStream",
+  summary: "Stop the run of a resumable stream",
+  group: "streams",
+  method: "POST",
+  path: "/streams/:id/cancel",
+  find,
+  async handle({ api, caller: { userId } }, { head: { id }, ended }) {
+    const cancelled = !ended && await api.runtime.runner.edit(
+      { key: streamKey(id), userId, create: false, whenBusy: "cancel" },
+      (hold) => hold.waited && hold.summary.ended !== "finish",
+    );
+    return { cancelled: cancelled ?? false };
+  },
+  answer: object({ cancelled: BOOLEAN }),
+};
+
+/** The rows under `/streams`. */
+export const streamOperations: readonly Operation[] = [
+  attachStream,
+  cancelStream,
+];
