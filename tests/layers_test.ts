@@ -28,6 +28,7 @@ const LAYERS = [
   "server/stores/",
   "server/queue/",
   "server/mcp/",
+  "server/otel/",
   "server/koa/",
   "server/websocket/",
   "server/playground/",

@@ -9,6 +9,7 @@ import { isMasked, publicError } from "../protocol/public_error.ts";
 import type { Scope } from "../runs/run.ts";
 import { Steps } from "../runs/steps.ts";
 import { Stopper } from "../runs/stopper.ts";
+import { traced } from "../runs/tracer.ts";
 import { Paused } from "../runs/waits.ts";
 import type { AnyAgent } from "./agent.ts";
 import {
@@ -34,7 +35,21 @@ export const UNUSABLE = "The tool ran, but its result could not be used.";
  * @throws {Paused} If it asked a question.
  * @throws The reason for a stop that came first; the record then says how far it got.
  */
-export async function execute(
+export function execute(
+  scope: Scope,
+  cleared: Cleared,
+  agent: AnyAgent | undefined,
+  runAgent: AgentRunner,
+): Promise<void> {
+  const { state, tool: { description } } = cleared;
+  return traced(
+    scope.run,
+    () => ({ type: "tool", description, state }),
+    () => runTool(scope, cleared, agent, runAgent),
+  );
+}
+
+async function runTool(
   scope: Scope,
   { state, tool, args }: Cleared,
   agent: AnyAgent | undefined,

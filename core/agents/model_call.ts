@@ -11,6 +11,7 @@ import type { ChatResponse } from "../protocol/request.ts";
 import type { Usage } from "../protocol/usage.ts";
 import type { UsageRecord } from "../runs/meter.ts";
 import type { Run } from "../runs/run.ts";
+import { type CallWatcher, traced } from "../runs/tracer.ts";
 import type { ModelEndpoint, ModelPrice } from "./host.ts";
 import { hasAttachments, type Transcript } from "./messages.ts";
 import { buildRequest, type Step } from "./prompt.ts";
@@ -45,7 +46,11 @@ export async function callModel(
     const request = await buildRequest(step, model, transcript.messages);
     const attempt = { shown: false, text: "" };
     try {
-      return await send(step, model, request, listener, attempt);
+      return await traced(
+        run,
+        () => ({ type: "model", id: model.id, request }),
+        (watcher) => send(step, model, request, listener, attempt, watcher),
+      );
     } catch (error) {
       const code = CogitatorError.isCogitatorError(error) ? error.code : "";
       if (!attempt.shown && !stopper.reason && code.startsWith("LLM_")) {
@@ -89,6 +94,7 @@ async function send(
   request: ChatOptions,
   listener: StepListener,
   attempt: { shown: boolean; text: string },
+  watcher: CallWatcher | undefined,
 ): Promise<StepResult> {
   const { run, stopper } = scope;
   const { meter, id: runId, userId } = run;
@@ -98,6 +104,7 @@ async function send(
     const cost = usage && model.price && costOf(usage, model.price);
     run.spend(usage, cost);
     listener.spend(usage, cost);
+    watcher?.spend(usage, cost);
     meter?.end(record!, outcome, usage);
   };
 
@@ -110,7 +117,10 @@ async function send(
   }
   let relay = relayFor(scope, setup.agent);
   const call = startCall(request, {
-    chunk: (chunk) => relay.chunk(chunk),
+    chunk(chunk) {
+      watcher?.chunk();
+      relay.chunk(chunk);
+    },
     flush: () => relay.flush(),
     shown: () => relay.shown,
     retry(failed) {

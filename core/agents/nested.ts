@@ -10,6 +10,7 @@ import type { Message } from "../protocol/message.ts";
 import type { Journal } from "../runs/journal.ts";
 import type { Scope } from "../runs/run.ts";
 import { asJson } from "../runs/steps.ts";
+import { traced } from "../runs/tracer.ts";
 import type { AnyAgent } from "./agent.ts";
 import type { AgentAnswer } from "./answer.ts";
 import { admitInput } from "./attachments.ts";
@@ -123,7 +124,11 @@ export async function runNestedAgent(
     const content = await admitInput(host, scope, setup, input);
     transcript.append({ role: "user", content });
   }
-  const answer = await loop.run(transcript);
+  const answer = await traced(
+    scope.run,
+    () => ({ type: "agent", name: agent.name }),
+    () => loop.run(transcript),
+  );
   journal.clear();
   journal.set("answer", asJson(answer));
   return answer;

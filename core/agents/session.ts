@@ -279,7 +279,7 @@ export class Session {
       usage: { ...spent.usage },
       ...spent.cost !== undefined && { cost: spent.cost },
       runId: id,
-      traceId: id,
+      traceId: this.#run.traceId ?? id,
       agentId: this.#agent.id,
       threadId: plan.threadId!,
       duration: elapsed,

@@ -150,7 +150,7 @@ export async function chatWithAgent(
         status: "completed",
         usage: { ...run.spent.usage },
         runId: run.id,
-        traceId: run.id,
+        traceId: run.traceId ?? run.id,
         agentId: agent.id,
         duration: run.elapsed,
         messages: [],

@@ -24,6 +24,8 @@ export type StreamEvent =
     messageId: string;
     threadId?: string;
     checkpointId?: string;
+    /** `createClient` adds this from the frame's id, if the stream is resumable. */
+    streamId?: string;
   }
   | { type: "text-start" | "reasoning-start"; id: string }
   | { type: "text-delta" | "reasoning-delta"; id: string; delta: string }

@@ -22,9 +22,6 @@ export const MAX_KEY_LENGTH = 255;
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
-/** How many of a user's latest requests are searched when a thread is deleted. */
-const SEARCHED = 1_000;
-
 /** A request record's summary, stored before any work starts. */
 type FirstTry = {
   /** The digest of its input. */
@@ -120,35 +117,6 @@ async function answerOnce<Input, Answer>(
     if (isFinal(error, refusal, call)) hold.journal.set("ending", { refusal });
     throw error;
   }
-}
-
-/**
- * Erases what the caller's latest requests keep of a deleted thread. Any that
- * this misses expire within a day, and are never replayed.
- */
-export async function forgetAnswers(
-  { api: { runtime }, caller: { userId } }: Call,
-  threadId: string,
-): Promise<void> {
-  const requests = await fromStore(
-    runtime.store.list({
-      kind: "request",
-      owner: userId ?? null,
-      limit: SEARCHED,
-    }),
-  );
-  await Promise.all(requests.map((key) => {
-    if (key.leased || JSON.parse(key.summary ?? "{}").threadId !== threadId) {
-      return;
-    }
-    return runtime.runner.edit(
-      { key, userId, create: false, whenBusy: "enqueue" },
-      (hold) => {
-        hold.journal.clear();
-        hold.describe({ erased: true, body: undefined });
-      },
-    );
-  }));
 }
 
 /** The call's `Idempotency-Key`, checked. */

@@ -12,6 +12,7 @@ import { healthOperations } from "./health_operations.ts";
 import { jobOperations } from "./job_operations.ts";
 import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
+import { streamOperations } from "./resumable_operations.ts";
 import { runOperations } from "./run_operations.ts";
 import { swarmOperations } from "./swarm_operations.ts";
 import { threadOperations } from "./thread_operations.ts";
@@ -29,6 +30,7 @@ export const operations: readonly Operation[] = [
   ...swarmOperations,
   ...runOperations,
   ...jobOperations,
+  ...streamOperations,
   ...healthOperations,
   ...docsOperations(operationsOf),
 ];

@@ -7,7 +7,6 @@ import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { requireUser } from "./caller.ts";
 import type { ThreadMessageRole } from "./context.ts";
-import { forgetAnswers } from "./idempotency.ts";
 import { eraseJobs } from "./job_record.ts";
 import type { Call, Operation } from "./operation.ts";
 import { checkRole, touchable } from "./policy.ts";
@@ -63,6 +62,7 @@ const MESSAGE = object({
   reasoning: STRING,
   error: STRING,
   decision: OBJECT,
+  streamed: BOOLEAN,
 });
 
 const SUMMARY = object(
@@ -121,6 +121,7 @@ const getThread: Operation<PageQuery> = {
       nextCursor: STRING,
       agent: STRING,
       running: BOOLEAN,
+      streamId: STRING,
       pausedRunIds: listOf(STRING),
       ...PAUSE_FIELDS,
     },
@@ -159,7 +160,6 @@ const deleteThread: Operation = {
     const { api, caller: { userId }, params } = call;
     if (api.queue) await eraseJobs(api.runtime.runner, params.id, userId);
     await api.runtime.threads.delete(params.id, { userId });
-    await forgetAnswers(call, params.id);
   },
   status: 204,
 };

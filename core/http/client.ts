@@ -142,6 +142,14 @@ export function createClient(client: ClientOptions): Client {
           options,
         ),
     },
+    streams: {
+      attach: (id, options) => follow(get(["streams", id]), options),
+      cancel: (id, options) =>
+        ask(
+          { method: "POST", path: ["streams", id, "cancel"], body: {} },
+          options,
+        ),
+    },
     threads: {
       list: (page, options) => ask(get(["threads"], page), options),
       get: (id, page, options) => ask(get(["threads", id], page), options),

@@ -25,6 +25,11 @@ export interface ClientOptions {
   fetch?: Fetch;
   /** The retry policy, or `false` for none. By default, three retries. */
   retry?: Partial<RetryConfig> | false;
+  /**
+   * How a cut stream is taken up again on a server with `resumableStreams`, or
+   * `false` for never. By default ten retries, counted afresh after each event.
+   */
+  reconnect?: Partial<RetryConfig> | false;
 }
 
 /** Options of any one call. */
@@ -49,6 +54,10 @@ export interface ApiRequest {
   body?: unknown;
   /** The route takes an `Idempotency-Key`, which makes a POST safe to send again. */
   keyed?: boolean;
+  /** A POST that is safe to send again with no key. */
+  harmless?: boolean;
+  /** The last frame that was had of a stream. */
+  lastEventId?: string;
   /** A status outside 2xx whose body may be an answer all the same. */
   alsoAnswers?: number;
 }
@@ -114,8 +123,10 @@ export async function send<T>(
   const own = {
     "content-type": body && "application/json",
     "idempotency-key": keyed ? options.idempotencyKey ?? uuid() : undefined,
+    "last-event-id": request.lastEventId,
   };
-  const policy = keyed || method !== "POST" ? client.retry : false;
+  const repeatable = keyed || request.harmless || method !== "POST";
+  const policy = repeatable ? client.retry : false;
 
   for (let retries = 0;; retries++) {
     const shared = typeof client.headers === "function"

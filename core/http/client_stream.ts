@@ -1,5 +1,5 @@
 /**
- * The API's event streams, as async iterators.
+ * The API's event streams, as async iterators that outlast a cut connection.
  * @module
  */
 
@@ -9,7 +9,7 @@ import { isObject } from "../protocol/json.ts";
 import { parseJson } from "../providers/wire.ts";
 import { batchIterator } from "../sse/batch_iterator.ts";
 import { streamSource } from "../sse/parse_stream.ts";
-import { SSEParser } from "../sse/parser.ts";
+import { type SSEEvent, SSEParser } from "../sse/parser.ts";
 import {
   aborted,
   type ApiRequest,
@@ -21,63 +21,123 @@ import {
 } from "./client_request.ts";
 
 type Source = ReturnType<typeof streamSource>;
+/** A read, or nothing if its events have been taken already. */
+type Read = Awaited<ReturnType<Source["read"]>> | void;
+
+/** About half a minute of tries, in which a replica restarts or a phone changes network. */
+const RECONNECT = { maxRetries: 10, initialDelay: 250, maxDelay: 15_000 };
 
 /**
  * Sends `request` at the first `next()`, and yields its events up to `finish`.
- * An `error` event is thrown, and so is an end with neither. Leaving the loop
- * early hangs up.
+ * An `error` event is thrown, and so is an end with neither, unless the frames
+ * have ids to come back with. Leaving the loop early hangs up.
  */
 export function streamEvents<Event>(
   client: ClientOptions,
   request: ApiRequest,
   options: CallOptions,
 ): AsyncIterableIterator<Event> {
-  return batchIterator((push: (event: Event) => void) => {
+  return batchIterator<Event, Read>((push) => {
     const { signal } = options;
     const line = new AbortController();
     let source: Source | undefined;
     let stopListening: (() => void) | undefined;
+    let lastId: string | undefined;
+    /** Whether this connection has brought an event. */
+    let heard = false;
     let finished = false;
+    /** Why the stream has failed for good. */
+    let fault: CogitatorError | undefined;
+    /** Why this connection has ended before the run. */
+    let cutBy: CogitatorError | undefined;
     /** The envelope of a failed workflow has this too; a stream sends it ahead of its error. */
     let failed: unknown;
 
-    const parser = new SSEParser(({ data }) => {
-      if (finished || data === "[DONE]") return;
+    function onEvent({ data, id = lastId }: SSEEvent): void {
+      if (finished || fault || data === "[DONE]") return;
       const event = parseJson(data);
-      if (!isObject(event)) throw notOurAnswer("a JSON event", data);
-      if (event.type === "error") {
-        throw serverError({ ...Object(failed), ...event });
-      }
-      if (event.event === "workflow_failed") failed = event.data;
-      finished = event.type === "finish";
-      push(event as Event);
-    });
+      if (!isObject(event)) fault = notOurAnswer("a JSON event", data);
+      else if (event.type !== "error") {
+        if (event.event === "workflow_failed") failed = event.data;
+        if (event.type === "start" && id) event.streamId = streamIdOf(id);
+        finished = event.type === "finish";
+        push(event as Event);
+      } else if (id && id === lastId && /UNAVAILABLE$/.test(`${event.code}`)) {
+        // With no id of its own, this is the replica's trouble and not the run's.
+        return void (cutBy = serverError(event, { retryable: true }));
+      } else fault = serverError({ ...Object(failed), ...event });
+      lastId = id;
+      heard = true;
+    }
 
-    /** Takes the first read too: until then the caller has seen nothing, so a retry is safe. */
-    const open = async (response: Response): ReturnType<Source["read"]> => {
+    function takeBytes(read: Exclude<Read, void>): void {
+      if (source!.take(read)) cutBy ??= cut();
+    }
+
+    /** Reads up to the first event too: until then, sending again repeats nothing. */
+    async function open(response: Response): Promise<void> {
       const type = response.headers.get("content-type") ?? "";
       if (!/^text\/event-stream/i.test(type)) {
         throw notOurAnswer("an event stream", await response.text());
       }
       // React Native has no body stream.
       const body = response.body ?? new Blob([await response.text()]).stream();
+      const parser = new SSEParser(onEvent);
+      source?.close();
       // The parser is never ended, so that half an event is a cut, not an event.
       source = streamSource(body, {
         push: (bytes) => parser.push(bytes),
         end: () => {},
       });
-      return await source.read();
-    };
+      heard = false;
+      cutBy = undefined;
+      while (!heard) {
+        if (cutBy) throw cutBy;
+        takeBytes(await source.read());
+      }
+    }
+
+    function connect(): Promise<void> {
+      const { reconnect } = client;
+      const retry = lastId ? { ...RECONNECT, ...reconnect } : client.retry;
+      return send(
+        { ...client, retry },
+        { ...request, lastEventId: lastId },
+        { ...options, signal: line.signal },
+        open,
+      );
+    }
+
+    /** Hanging up would not stop a resumable run. One that was only attached to is left alone. */
+    function stop(): void {
+      line.abort();
+      if (!lastId || request.method !== "POST") return;
+      const path = ["streams", streamIdOf(lastId), "cancel"];
+      send(
+        client,
+        { method: "POST", path, body: {}, harmless: true },
+        { headers: options.headers },
+        (response) => response.text(),
+      ).catch(() => {});
+    }
+
+    const resumable = (): boolean =>
+      !!lastId && client.reconnect !== false && !line.signal.aborted;
 
     return {
-      read(): ReturnType<Source["read"]> {
-        if (source) return source.read();
+      read(): Promise<Read> {
+        if (source && !cutBy) {
+          const read = source.read();
+          return lastId ? read.catch((e) => void (cutBy = cut(e))) : read;
+        }
         if (signal?.aborted) line.abort();
-        stopListening = signal && onAbort(signal, () => line.abort());
-        return send(client, request, { ...options, signal: line.signal }, open);
+        stopListening ??= signal && onAbort(signal, stop);
+        return connect();
       },
       take(read): boolean {
-        if (source!.take(read) && !finished) throw cut();
+        if (read) takeBytes(read);
+        if (fault) throw fault;
+        if (cutBy && !finished && !resumable()) throw cutBy;
         return finished;
       },
       fail(error): unknown {
@@ -95,6 +155,10 @@ export function streamEvents<Event>(
       },
     };
   });
+}
+
+function streamIdOf(eventId: string): string {
+  return eventId.split(":")[0];
 }
 
 function cut(cause?: unknown): CogitatorError {

@@ -38,7 +38,7 @@ import type { CallOptions } from "./client_request.ts";
 /** An event of a stream. An `error` event is thrown instead, so the last one is always `finish`. */
 export type ClientEvent = Exclude<StreamEvent, { type: "error" }>;
 
-/** A run's events. The request is sent at the first read, and leaving the loop stops the run. */
+/** A run's events. The request is sent at the first read, and leaving the loop stops the run, unless its stream is resumable. */
 export type ClientStream = AsyncIterableIterator<ClientEvent>;
 
 /** Whatever showed an agent's pause: a run's answer, its `finish` event, or its thread. */
@@ -209,6 +209,20 @@ export interface JobsClient {
   cancel(id: string, options?: CallOptions): Promise<JobResponse>;
 }
 
+/** `client.streams`, for a server with `resumableStreams`. */
+export interface StreamsClient {
+  /**
+   * Gives a stream's events from its start, then follows it. Its id is the
+   * `streamId` of a running thread or of a `start` event. An abort only detaches.
+   */
+  attach(streamId: string, options?: CallOptions): ClientStream;
+  /** Stops a stream's run, on whichever replica it is. */
+  cancel(
+    streamId: string,
+    options?: CallOptions,
+  ): Promise<{ cancelled: boolean }>;
+}
+
 /** `client.threads`. */
 export interface ThreadsClient {
   /** Lists the caller's threads, the latest first. */
@@ -254,6 +268,8 @@ export interface Client {
   readonly runs: RunsClient;
   /** Follows background runs. */
   readonly jobs: JobsClient;
+  /** Attaches to resumable streams. */
+  readonly streams: StreamsClient;
   /** Reads and edits threads. */
   readonly threads: ThreadsClient;
   /** Decides other users' calls. */

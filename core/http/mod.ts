@@ -33,6 +33,7 @@ export type {
 export type { JobQueue } from "../api/job_record.ts";
 export type { JobReceipt, JobResponse } from "../api/job_wire.ts";
 export type { SwaggerConfig } from "../api/openapi.ts";
+export type { ResumableOptions } from "../api/resumable_log.ts";
 export type { SwarmRunRequest, SwarmRunResponse } from "../api/swarm_wire.ts";
 export type { AddMessageRequest } from "../api/thread_operations.ts";
 export {

@@ -8,6 +8,7 @@ import type { Pause, RunSink } from "../protocol/run.ts";
 import type { Store } from "../store/store.ts";
 import type { Logger } from "./logger.ts";
 import type { UsageListener } from "./meter.ts";
+import type { Tracer } from "./tracer.ts";
 import type { RunTarget } from "./waits.ts";
 
 /** Whose run it is. */
@@ -40,6 +41,8 @@ export interface RunOptions<Deps = unknown> extends RunOwner {
    * `confirm` is awaited once the run holds its record, and rejects if a later try has taken over.
    */
   request?: { id: string; firstTriedAt?: number; confirm?(): Promise<void> };
+  /** The resumable stream that `sink` writes, which the run's thread then names. */
+  streamId?: string;
 }
 
 /** Caps on runs. Times are in milliseconds; `Infinity` lifts a cap. */
@@ -136,6 +139,8 @@ export interface RunHooks {
   onUsage?: UsageListener;
   /** Told of each new pause, once it is stored. A throw is logged. */
   onPause?: (notice: PauseNotice) => unknown;
+  /** Records spans and metrics: `await openTelemetry()`, from `@cognikit/core/otel`. */
+  tracer?: Tracer;
 }
 
 /** Everything that a runner needs. */

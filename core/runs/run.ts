@@ -12,6 +12,7 @@ import { acquire, type Claim, type WhenBusy } from "./acquire.ts";
 import { borrowDeps, type Borrowed } from "./deps.ts";
 import type { Hold } from "./hold.ts";
 import { Journal } from "./journal.ts";
+import { setLiveStream } from "./live_stream.ts";
 import { Meter } from "./meter.ts";
 import type { RunnerSettings, RunOptions } from "./options.ts";
 import { pinIfUnsettled } from "./pin.ts";
@@ -84,6 +85,8 @@ export class Run implements Scope {
   readonly waits: Waits = new Waits(this.journal);
   /** Identifies this run in logs and usage records. */
   readonly id: string;
+  /** The id of its trace, once a tracer has begun one. */
+  traceId: string | undefined;
   /** The id announced in the `start` event. */
   readonly messageId: string = generateId("msg");
   /** How it uses the store. */
@@ -220,6 +223,7 @@ export class Run implements Scope {
   /** Stores how the run ended and lets go of all that it holds. */
   async close(): Promise<void> {
     this.stopper.dispose();
+    setLiveStream(this.#thread ?? this.hold, undefined);
     const endings = await Promise.allSettled([this.#storeEnding()]);
     const stored = endings[0].status === "fulfilled";
     const released = this.#borrowed?.then(({ release }) => release(), () => {});
@@ -280,12 +284,15 @@ export class Run implements Scope {
       : accessDenied(key);
   }
 
-  #acquire(
+  async #acquire(
     claim: Omit<Claim, "store" | "userId" | "stopper"> & { store?: Store },
   ): Promise<Hold | undefined> {
     const { settings, userId, stopper } = this;
     const store = claim.store ?? settings.store;
-    return acquire({ ...claim, store, userId, stopper }, settings.limits);
+    const { limits } = settings;
+    const hold = await acquire({ ...claim, store, userId, stopper }, limits);
+    setLiveStream(hold, this.options.streamId);
+    return hold;
   }
 
   #briefly(work: Promise<unknown> | undefined): Promise<void> {

@@ -12,6 +12,7 @@ import type { RunnerSettings, RunOptions } from "./options.ts";
 import { pinIfUnsettled } from "./pin.ts";
 import { Run, type RunPlan } from "./run.ts";
 import { briefly, Stopper } from "./stopper.ts";
+import { traced } from "./tracer.ts";
 
 const failedAfterEffect = new WeakSet<object>();
 
@@ -61,7 +62,11 @@ export class Runner {
     if (plan.store) this.stores.add(plan.store);
     const run = new Run(this.settings, plan, options);
     this.#count(userId, 1);
-    const ended = this.#see(run, body);
+    const ended = traced(
+      run,
+      () => ({ type: "run" }),
+      () => this.#see(run, body),
+    );
     this.#active.set(run, ended);
     try {
       return await ended;

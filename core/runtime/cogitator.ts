@@ -128,6 +128,7 @@ export class Cogitator implements AgentHost {
       releaseDeps,
       onUsage,
       onPause,
+      tracer: config.tracer,
     });
     this.runner.onAdmit = () => this.#housekeepIfDue();
     this.threads = new Threads(this.runner);

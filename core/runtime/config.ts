@@ -50,6 +50,7 @@ const OPTIONS: (keyof CogitatorConfig)[] = [
   "releaseDeps",
   "onUsage",
   "onPause",
+  "tracer",
 ];
 
 /** Throws `CONFIGURATION_ERROR`, naming what is wrong. */
@@ -58,6 +59,8 @@ export function checkConfig(config: CogitatorConfig): void {
   const { memory, multitaskStrategy = "enqueue" } = config;
   const fault = memory !== undefined && typeof memory?.acquire !== "function"
     ? "memory must be a store, such as inMemoryStore() or sqliteStore({ path })"
+    : config.tracer !== undefined && typeof config.tracer?.trace !== "function"
+    ? "tracer must be the result of `await openTelemetry()`"
     : !Object.hasOwn(WHEN_BUSY, multitaskStrategy) &&
       `multitaskStrategy must be one of ${Object.keys(WHEN_BUSY).join(", ")}`;
   if (fault) throw failure("CONFIGURATION_ERROR", `${fault}.`);

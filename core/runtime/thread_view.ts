@@ -16,6 +16,7 @@ import type {
   ToolCall,
 } from "../protocol/message.ts";
 import type { Pause } from "../protocol/run.ts";
+import type { LiveStream } from "../runs/live_stream.ts";
 import type { Verdict } from "../runs/waits.ts";
 
 /** A part of a stored message. Pictures have the server contract's own two forms. */
@@ -55,6 +56,8 @@ export interface ThreadMessage {
   error?: string;
   /** The decision on that call, if it needed one. */
   decision?: Verdict;
+  /** The thread's {@link ThreadView.streamId} has this message too, so show only one of the two. */
+  streamed?: true;
 }
 
 /** A thread, or a page of one, with what it waits for. */
@@ -71,6 +74,8 @@ export interface ThreadView extends Partial<Pause> {
   agent?: string;
   /** A run has it now. */
   running?: true;
+  /** That run's resumable stream. */
+  streamId?: string;
   /** Its paused swarm runs. Resuming one with no answers shows what it waits for. */
   pausedRunIds?: string[];
   /** Gives the messages before these. */
@@ -91,6 +96,26 @@ export interface ThreadSummary {
   createdAt: number;
   /** Epoch milliseconds. */
   updatedAt: number;
+}
+
+/** Shows a page of messages, marking those that the thread's live stream repeats. */
+export function viewMessages(
+  messages: (StoredMessage & { seq?: number })[],
+  live: LiveStream | undefined,
+): ThreadMessage[] {
+  // The results of calls that were made before the stream began stay with those calls.
+  const earlierCalls = new Set<string | undefined>();
+  return messages.map((message) => {
+    const view = viewMessage(message);
+    if (!live) return view;
+    const { role, toolCalls, toolCallId } = view;
+    if (message.seq! <= live.after) {
+      toolCalls?.forEach(({ id }) => earlierCalls.add(id));
+    } else if (
+      role === "assistant" || (role === "tool" && !earlierCalls.has(toolCallId))
+    ) view.streamed = true;
+    return view;
+  });
 }
 
 /** Shows a message, without what only providers and the runtime need. */

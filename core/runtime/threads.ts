@@ -12,11 +12,13 @@ import type { WhenBusy } from "../runs/acquire.ts";
 import { checkId } from "../runs/check.ts";
 import type { Hold } from "../runs/hold.ts";
 import { Journal } from "../runs/journal.ts";
+import { liveStreamOf } from "../runs/live_stream.ts";
 import { pausedGuests } from "../runs/pin.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore, readOwned } from "../runs/store_errors.ts";
 import { Waits } from "../runs/waits.ts";
 import type { ListQuery, RecordKey } from "../store/store.ts";
+import { eraseCopies } from "./copies.ts";
 import { deliverUsage } from "./housekeeping.ts";
 import {
   checkLimit,
@@ -27,7 +29,7 @@ import {
 import {
   type ThreadSummary,
   type ThreadView,
-  viewMessage,
+  viewMessages,
 } from "./thread_view.ts";
 
 /** On whose behalf. */
@@ -81,16 +83,18 @@ export class Threads {
     const pausedRunIds = pausedGuests(journal);
     const waiting = waits.open().filter((wait) => wait.pauseId);
     const { agent } = JSON.parse(summary ?? "{}");
+    const live = leased ? liveStreamOf(journal) : undefined;
     const stranded = leased || before !== undefined
       ? []
       : await strandedResults(new Journal().load(record.journal), updatedAt);
     return {
       id,
-      messages: [...page.map(parseMessage), ...stranded].map(viewMessage),
+      messages: viewMessages([...page.map(parseMessage), ...stranded], live),
       createdAt,
       updatedAt,
       ...agent && { agent },
       ...leased && { running: true },
+      ...live && { streamId: live.id },
       ...waiting.length > 0 && waits.view(waiting),
       ...pausedRunIds.length > 0 && { pausedRunIds },
       ...page.length < log.length &&
@@ -175,10 +179,11 @@ export class Threads {
     return { cancelled: cancelled ?? false };
   }
 
-  /** Stops the thread's run, then erases its messages, pause, journal and remembered approvals. */
+  /** Stops the thread's run, then erases its messages, pause, journal, remembered approvals, stored answers and stream logs. */
   async delete(id: string, { userId }: AsUser = {}): Promise<void> {
     await this.#edit(id, userId, "cancel", async (thread) => {
       await this.#eraseGuests(thread, userId, () => true);
+      await eraseCopies(this.#runner, thread.hold.head);
       await this.#erase(thread.hold);
     });
   }

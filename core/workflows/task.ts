@@ -7,6 +7,7 @@
 import { CogitatorError, failure } from "../protocol/error.ts";
 import { isObject } from "../protocol/json.ts";
 import { Stopper } from "../runs/stopper.ts";
+import { traced } from "../runs/tracer.ts";
 import { Paused } from "../runs/waits.ts";
 import { Context } from "./context.ts";
 import type { Execution } from "./execution.ts";
@@ -46,7 +47,16 @@ export function repeatsEffects({ work }: GraphNode): boolean {
  * Runs a task, with its retries. The caller records the result.
  * @throws {Paused} If it waits for an answer.
  */
-export async function perform(
+export function perform(execution: Execution, task: Task): Promise<Finished> {
+  const { node: { name }, visit, index } = task;
+  return traced(
+    execution.run,
+    () => ({ type: "node", name, visit, index }),
+    () => runTask(execution, task),
+  );
+}
+
+async function runTask(
   execution: Execution,
   task: Task,
 ): Promise<Finished> {

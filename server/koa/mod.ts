@@ -53,6 +53,7 @@ export {
   createAgentRoutes,
   createHealthRoutes,
   createJobRoutes,
+  createStreamRoutes,
   createSwaggerRoutes,
   createSwarmRoutes,
   createThreadRoutes,

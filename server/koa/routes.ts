@@ -119,6 +119,11 @@ export function createJobRoutes(): Router {
   return routesOf("jobs");
 }
 
+/** The routes under `/streams`, for `resumableStreams`. */
+export function createStreamRoutes(): Router {
+  return routesOf("streams");
+}
+
 /** `GET /health` and `GET /ready`. */
 export function createHealthRoutes(): Router {
   return routesOf("health");

@@ -17,7 +17,7 @@ const sometimes = (what, rarity = 5) =>
   });
 const step = fc.record({
   act: fc.constantFrom(
-    ..."say say say say resume resume resume decide decide again retry post cancel edit"
+    ..."say say say say resume resume resume decide decide again again again retry post cancel edit"
       .split(" "),
   ),
   tools: fc.uniqueArray(fc.constantFrom(...TOOLS), { maxLength: 3 }),
@@ -28,6 +28,7 @@ const step = fc.record({
   parallel: fc.boolean(),
   process: fc.constantFrom(0, 0, 0, 1),
   abortAfter: sometimes(fc.nat(12)),
+  abortInTool: sometimes(fc.constant(true), 3),
   storeFault: sometimes(
     fc.record({ after: fc.nat(6), fail: fc.constantFrom("before", "after") }),
   ),
@@ -102,7 +103,7 @@ function build(ledger, plan, event) {
       parameters: { type: "object" },
       ...config,
       async execute({ order }, context) {
-        const { runId, once, interrupt, signal } = context;
+        const { runId, once, interrupt, signal, deps } = context;
         const effect = () => ledger.effect(`${name} ${order}`, context);
         const inside = (change) =>
           ledger.inTool.set(runId, (ledger.inTool.get(runId) ?? 0) + change);
@@ -110,6 +111,7 @@ function build(ledger, plan, event) {
         inside(1);
         try {
           await (asks ? once("effect", effect) : effect());
+          deps?.();
           await event();
           signal.throwIfAborted();
           return asks ? await interrupt({ reason: "r", message: "m" }) : "ok";
@@ -220,7 +222,8 @@ async function play(kind, steps) {
     const sink = {
       event: (e) => e.type === "start" ? runId = e.runId : ledger.active(runId),
     };
-    const common = { ...ann, sink, signal: stop.signal };
+    const deps = step.abortInTool && (() => stop.abort());
+    const common = { ...ann, sink, deps, signal: stop.signal };
     const say = async ({ input, request }, more) => {
       const options = {
         threadId: "t",

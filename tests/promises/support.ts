@@ -83,10 +83,15 @@ export function onEachStore(name, body) {
   for (const kind of ["memory", "SQLite"]) {
     Deno.test(`${name} (${kind})`, async () => {
       const here = world(kind);
+      // Many broken promises show as a run that never ends.
+      let timer;
+      const stuck = new Promise((_, reject) =>
+        timer = setTimeout(reject, 120_000, new Error("The test is stuck."))
+      );
       try {
-        await body(here);
+        await Promise.race([body(here).finally(here.end), stuck]);
       } finally {
-        await here.end();
+        clearTimeout(timer);
       }
     });
   }

@@ -1,0 +1,77 @@
+/**
+ * Erases the copies of a thread's words that other records keep: the answers
+ * to repeatable requests, and the logs of resumable streams.
+ * @module
+ */
+
+import { failure } from "../protocol/error.ts";
+import { acquire } from "../runs/acquire.ts";
+import type { Runner } from "../runs/runner.ts";
+import { Stopper } from "../runs/stopper.ts";
+import { fromStore } from "../runs/store_errors.ts";
+import type { RecordHead, RecordKind, Store } from "../store/store.ts";
+
+const PAGE = 500;
+/** How many records are erased at once. */
+const WIDTH = 8;
+/** A record is made a moment before the thread that its run begins. */
+const HEAD_START_MS = 60_000;
+
+/** Call it while holding the thread, so that a failure leaves a thread to delete again. */
+export async function eraseCopies(
+  runner: Runner,
+  thread: RecordHead,
+): Promise<void> {
+  const { store } = runner.settings;
+  const userId = thread.owner ?? undefined;
+  await forEachOf(store, "stream", thread, (key) =>
+    runner.edit(
+      { key, userId, create: false, whenBusy: "cancel" },
+      (hold) => hold.end("remove"),
+    ));
+  await forEachOf(store, "request", thread, (key) => forgetAnswer(runner, key));
+}
+
+/** The record stays, so that its key cannot start the work anew. */
+async function forgetAnswer(runner: Runner, key: RecordHead): Promise<void> {
+  const { store, limits } = runner.settings;
+  const userId = key.owner ?? undefined;
+  const stopper = new Stopper();
+  stopper.stopAfter(limits.abortGrace, () => failure("THREAD_BUSY", "In use."));
+  const hold = await acquire(
+    { store, key, userId, create: false, whenBusy: "enqueue", stopper },
+    limits,
+  ).catch((error) => {
+    // Storing an answer takes a moment. One that is held for longer is waiting for the thread, and has none.
+    if (!key.leased || error.code !== "THREAD_BUSY") throw error;
+  }).finally(() => stopper.dispose());
+  if (!hold) return;
+  hold.journal.clear();
+  hold.describe({ erased: true, body: undefined, threadId: undefined });
+  await hold.end();
+}
+
+/** Searches the owner's records of a kind, back to when the thread began. Retention keeps that short. */
+async function forEachOf(
+  store: Store,
+  kind: RecordKind,
+  { id, owner, createdAt }: RecordHead,
+  erase: (head: RecordHead) => Promise<unknown>,
+): Promise<void> {
+  const found: RecordHead[] = [];
+  let after: RecordHead | undefined;
+  do {
+    const page = await fromStore(
+      store.list({ kind, owner, limit: PAGE, after }),
+    );
+    found.push(
+      ...page.filter(({ summary }) =>
+        summary && JSON.parse(summary).threadId === id
+      ),
+    );
+    after = page[PAGE - 1];
+  } while (after && after.updatedAt >= createdAt - HEAD_START_MS);
+  for (let at = 0; at < found.length; at += WIDTH) {
+    await Promise.all(found.slice(at, at + WIDTH).map(erase));
+  }
+}
