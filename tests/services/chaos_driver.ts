@@ -1,0 +1,224 @@
+/**
+ * Callers that behave as real ones should, and the faults that are dealt to the
+ * cluster under them.
+ * @module
+ */
+
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { sql, until } from "./replica_cluster.ts";
+
+const SERVERS = ["a", "b", "c"];
+const EVERYONE = [...SERVERS, "worker1", "worker2"];
+
+/** Gives numbers in [0, 1) that depend only on the seed. */
+export function seeded(seed) {
+  let state = Math.imul(seed, 0x9e3779b1) >>> 0;
+  const random = () => {
+    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0;
+    return state / 2 ** 32;
+  };
+  random.pick = (items) => items[Math.floor(random() * items.length)];
+  return random;
+}
+
+/** Sends runs to a cluster, and keeps what its callers were told. */
+export class Driver {
+  /** Every run that was asked for: `tag`, `threadId`, and what came of it. */
+  runs = [];
+  /** How many times each thing happened. */
+  counts = {};
+  processes = {};
+  #cluster;
+  #postgres;
+  #signal;
+
+  /** @param signal Ends every caller, so that a failure cannot leave one going. */
+  constructor(cluster, postgres, signal) {
+    this.#cluster = cluster;
+    this.#postgres = postgres;
+    this.#signal = signal;
+  }
+
+  count(what) {
+    this.counts[what] = (this.counts[what] ?? 0) + 1;
+  }
+
+  start(names = EVERYONE) {
+    return Promise.all(names.map(async (name) => {
+      this.processes[name] = await this.#cluster.start(name);
+    }));
+  }
+
+  /** Tries the servers in turn until one gives an answer that is final. */
+  async #insist(random, call) {
+    let at = Math.floor(random() * SERVERS.length);
+    for (let patience = 3_000;; at++) {
+      this.#signal.throwIfAborted();
+      const signal = AbortSignal.timeout(patience);
+      try {
+        return await call(this.processes[SERVERS[at % SERVERS.length]], signal);
+      } catch (error) {
+        if (error instanceof assert.AssertionError) throw error;
+        if (error.status < 500 && error.code !== "THREAD_BUSY") throw error;
+        assert.notEqual(error.code, "INTERNAL_ERROR");
+        this.count("retries");
+        // A busy machine must not be taken for a frozen server for ever.
+        if (signal.aborted) patience *= 2;
+        else await sleep(100);
+      }
+    }
+  }
+
+  /** One request, sent with one key however often it takes. Some callers hang up first. */
+  #request(random, send) {
+    const idempotencyKey = crypto.randomUUID();
+    let hangUp = random() < 0.1 && Math.floor(random() * 60);
+    return this.#insist(random, (server, signal) => {
+      if (hangUp !== false) {
+        signal = AbortSignal.timeout(hangUp);
+        hangUp = false;
+        this.count("hang-ups");
+      }
+      return send(server, { idempotencyKey, signal });
+    });
+  }
+
+  async #inBackground(random, run, body) {
+    const { id } = await this.#request(
+      random,
+      (server, options) => server.agents.submit("clerk", body, options),
+    );
+    run.acknowledged = true;
+    this.count("jobs");
+    for (;; await sleep(150)) {
+      const { result, error } = await this.#insist(
+        random,
+        (server, signal) => server.jobs.get(id, { signal }),
+      );
+      if (error) throw error;
+      if (result) return result;
+    }
+  }
+
+  /** Takes one message through to its end, deciding its approval if it has one. */
+  async play(random, { tag, threadId, verb, how, mishap = "" }) {
+    const run = { tag, threadId, verb };
+    this.runs.push(run);
+    const body = { threadId, input: `${verb} ${tag} ${mishap}`.trim() };
+    try {
+      let answer = how === "job"
+        ? await this.#inBackground(random, run, body)
+        : await this.#request(
+          random,
+          (server, options) => server.agents.run("clerk", body, options),
+        );
+      run.acknowledged = true;
+      if (answer.status === "paused") {
+        const [paused, approved] = [answer, random() < 0.85];
+        run.approved = approved;
+        this.count("approvals");
+        answer = await this.#request(random, (server, options) =>
+          server.agents
+            .resume(
+              "clerk",
+              paused,
+              { defaultDecision: { approved } },
+              options,
+            ));
+      }
+      assert.equal(answer.status, "completed");
+      run.output = answer.output;
+      this.count("completed");
+    } catch (error) {
+      // Another caller's message came first, or the run's process lost the thread.
+      if (
+        !/^(RUN_NOT_PAUSED|RUN_INTERRUPTED|OUTCOME_UNKNOWN)$/.test(error.code)
+      ) {
+        throw error;
+      }
+      this.count(error.code);
+    }
+  }
+
+  /** Has a process strike itself at the worst moment of a run, and sees that run through. */
+  async #ambush(random, how, where, what) {
+    const tag = `x${this.runs.length}`;
+    const mishap = `${where}:${what}`;
+    const played = this
+      .play(random, { tag, threadId: tag, verb: "act", how, mishap });
+    const [{ by }] = await Promise.all([
+      this.#cluster.noted(what, tag),
+      played,
+    ]);
+    if (what === "freeze") return this.processes[by].signal("SIGCONT");
+    await this.processes[by].exited;
+    await this.start([by]);
+  }
+
+  /** Each ends with every process up again. */
+  faults = {
+    "freeze before a server's effect": (random) =>
+      this.#ambush(random, "run", "model", "freeze"),
+    "freeze before a worker's effect": (random) =>
+      this.#ambush(random, "job", "model", "freeze"),
+    "death in a server's effect": (random) =>
+      this.#ambush(random, "run", "tool", "die"),
+    "death in a worker's effect": (random) =>
+      this.#ambush(random, "job", "tool", "die"),
+    SIGKILL: async (random) => {
+      const name = random.pick(EVERYONE);
+      await this.processes[name].stop("SIGKILL");
+      await this.start([name]);
+    },
+    SIGSTOP: async (random) => {
+      const victim = this.processes[random.pick(EVERYONE)];
+      victim.signal("SIGSTOP");
+      // Some wake within their leases, and some after.
+      await sleep(500 + random() * 3_000);
+      victim.signal("SIGCONT");
+    },
+    "dropped database connections": () =>
+      sql(
+        this.#postgres.url,
+        `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+         WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()`,
+      ),
+    "database restart": () => this.#postgres.restart(),
+  };
+
+  /** Keeps `callers` busy until `target` runs have completed and every fault has been dealt. */
+  async storm({ seed, callers, target, faults }) {
+    const completed = () => this.counts.completed ?? 0;
+    let dealt = false;
+    const deal = async () => {
+      const random = seeded(seed);
+      const deck = faults.map((name) => [random(), name]).sort();
+      for (const [i, [, name]] of deck.entries()) {
+        await until(() => {
+          this.#signal.throwIfAborted();
+          return completed() >= target * (i + 1) / (deck.length + 2);
+        });
+        await this.faults[name](seeded(seed + i + 1));
+        this.count(name);
+      }
+      dealt = true;
+    };
+    const call = async (_, caller) => {
+      for (let n = 0; !dealt || completed() < target; n++) {
+        const random = seeded(seed + 1_000 * n + 100 + caller);
+        // A quarter go to threads that other callers are using too.
+        const threadId = random() < 0.25
+          ? `shared-${Math.floor(this.runs.length / 16)}`
+          : `own-${caller}-${Math.floor(n / 8)}`;
+        await this.play(random, {
+          tag: `r${caller}-${n}`,
+          threadId,
+          verb: random.pick(["pay", "pay", "act", "say"]),
+          how: random.pick(["run", "run", "job"]),
+        });
+      }
+    };
+    await Promise.all([deal(), ...Array.from({ length: callers }, call)]);
+  }
+}
