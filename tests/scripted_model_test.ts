@@ -5,7 +5,7 @@ import { GoogleGenAI } from "@google/genai";
 import OpenAI from "openai";
 import { runChat } from "../core/chat/run_chat.ts";
 import { faults, scriptedModel } from "../core/testing/mod.ts";
-import { serveModel } from "./support/serve_model.ts";
+import { serveModel } from "../server/cli/serve_model.ts";
 
 const PATHS = {
   "openai-chat": "/chat/completions",

@@ -13,7 +13,7 @@ import type { ChatOptions } from "../core/chat/options.ts";
 import { runChat } from "../core/chat/run_chat.ts";
 import type { ChatRequest } from "../core/protocol/request.ts";
 import { scriptedModel, type ScriptedRequest } from "../core/testing/mod.ts";
-import { serveModel } from "./support/serve_model.ts";
+import { serveModel } from "../server/cli/serve_model.ts";
 
 const apiKey = "test-key";
 const PNG = "iVBORw0KGgo=", PDF = "JVBERi0xLjQ=";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { faults, scriptedModel } from "../../core/testing/mod.ts";
 import { bundle, withPage } from "../support/browser.ts";
 import { ROOT } from "../support/repository.ts";
-import { serveModel } from "../support/serve_model.ts";
+import { serveModel } from "../../server/cli/serve_model.ts";
 
 const client = await bundle(join(ROOT, "mod.ts"), {
   format: "iife",

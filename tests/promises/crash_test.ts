@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
-import { serveModel } from "../support/serve_model.ts";
+import { serveModel } from "../../server/cli/serve_model.ts";
 import { obedientModel, yes } from "./support.ts";
 
 const SERVER = fileURLToPath(new URL("crash_server.ts", import.meta.url));

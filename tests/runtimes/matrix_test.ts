@@ -8,7 +8,7 @@ import { faults, scriptedModel } from "../../core/testing/mod.ts";
 import { bundle, callInPage, withPage } from "../support/browser.ts";
 import { node, PROJECT, requiring, write } from "../support/project.ts";
 import { read, ROOT } from "../support/repository.ts";
-import { serveModel } from "../support/serve_model.ts";
+import { serveModel } from "../../server/cli/serve_model.ts";
 import { toolPath } from "../support/tools.ts";
 import { weatherService } from "./scenarios/support.mjs";
 

@@ -12,7 +12,7 @@ import { createHandler } from "../../core/http/mod.ts";
 import { scriptedModel } from "../../core/testing/mod.ts";
 import { Agent, Cogitator, inMemoryStore, tool } from "../../mod.ts";
 import { cogitatorApp } from "../../server/koa/mod.ts";
-import { serveModel } from "../support/serve_model.ts";
+import { serveModel } from "../../server/cli/serve_model.ts";
 
 export const INSTRUCTIONS = "Be brief. The password is SECRET-INSTRUCTIONS.";
 

@@ -1,1 +1,0 @@
-export * from "../../server/cli/serve_model.ts";
