@@ -29,9 +29,9 @@ const LAYERS = [
   "server/queue/",
   "server/mcp/",
   "server/otel/",
+  "server/playground/",
   "server/koa/",
   "server/websocket/",
-  "server/playground/",
   "server/cli/",
 ];
 

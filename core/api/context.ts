@@ -97,6 +97,11 @@ export interface ApiSettings<Req = never> {
   enableSwagger?: boolean;
   /** What the OpenAPI document says of itself. */
   swagger?: SwaggerConfig;
+  /**
+   * Serves the playground at `/playground`. Only `cogitatorApp` has it.
+   * @default false
+   */
+  playground?: boolean;
 }
 
 /** What a server is made from. */
@@ -182,6 +187,7 @@ export const RULES: Record<keyof ApiOptions, Rule> = {
   ],
   enableSwagger: ["true or false", (value) => typeof value === "boolean"],
   swagger: RECORD,
+  playground: ["true or false", (value) => typeof value === "boolean"],
 };
 
 /** Refuses a setting that is unknown or breaks its rule. */

@@ -12,6 +12,7 @@ import { byPath, noSuchRoute, optionsReply } from "../api/routing.ts";
 import { errorReply, type OpenStream, serve } from "../api/serve.ts";
 import { readQuery } from "../api/validate.ts";
 import type { Transport } from "../chat/transport.ts";
+import { failure } from "../protocol/error.ts";
 import { isObject } from "../protocol/json.ts";
 import { readBytes, ResponseChannel } from "./bodies.ts";
 import { routeMatcher } from "./routes.ts";
@@ -58,6 +59,12 @@ function isWaiter(value: unknown): value is Waiter {
 export function createHandler(options: HandlerOptions): Handler {
   const { basePath: base = "", waitUntil, transport, ...rest } = options ?? {};
   const api = createRouteContext(rest, "createHandler");
+  if (api.playground) {
+    throw failure(
+      "CONFIGURATION_ERROR",
+      "createHandler cannot serve the playground. Use cogitatorApp from @cognikit/core/koa.",
+    );
+  }
   const basePath = new URL(`http://host/${base}`).pathname
     .replace(/\/+/g, "/").replace(/\/$/, "");
   const match = routeMatcher(byPath(operationsOf(api)), basePath);

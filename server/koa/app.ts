@@ -10,6 +10,7 @@ import { checkAnonymous } from "../../core/api/caller.ts";
 import { createRouteContext } from "../../core/api/context.ts";
 import { operationsOf } from "../../core/api/operations.ts";
 import { noSuchRoute } from "../../core/api/routing.ts";
+import { getPlayground } from "../playground/page.ts";
 import { identify, provideContext, sendError } from "./middleware.ts";
 import { routesFor } from "./routes.ts";
 import type { CogitatorAppOptions, RouteContext } from "./types.ts";
@@ -58,7 +59,9 @@ function unmatched(api: RouteContext): RouterMiddleware {
  */
 export function cogitatorApp(options: CogitatorAppOptions): Router {
   const api = createRouteContext(options, "cogitatorApp");
-  const router = routesFor(operationsOf(api), provideContext(api));
+  const served = operationsOf(api);
+  if (api.playground) served.push(getPlayground);
+  const router = routesFor(served, provideContext(api));
   router.all(ANY_PATH, unmatched(api));
   return router;
 }

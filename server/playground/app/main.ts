@@ -1,0 +1,6 @@
+/**
+ * Starts the playground in the page.
+ * @module
+ */
+
+document.body.append("CogniKit playground");
