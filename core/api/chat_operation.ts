@@ -139,8 +139,12 @@ class ChunkEncoder implements StreamEncoder<ChatRouteResponse> {
     this.#send({ type: "finish", finishReason, usage });
   }
 
-  fail({ message, code }: Refusal): void {
-    this.#send({ type: "error", error: message, code });
+  fail({ message, code, headers }: Refusal): void {
+    // The headers have gone, so the frame carries their advice.
+    const retryable = headers["x-should-retry"] ? false : undefined;
+    this.#frames.add(
+      JSON.stringify({ type: "error", error: message, code, retryable }),
+    );
   }
 
   #send(chunk: StreamChunk): void {

@@ -87,6 +87,8 @@ export interface Refusal extends PublicError {
   headers: Record<string, string>;
   /** What {@link withFields} added. */
   fields?: JsonObject;
+  /** Whether a tool or node had begun. */
+  afterEffect?: boolean;
 }
 
 const DAY_IN_SECONDS = 86_400;
@@ -134,7 +136,12 @@ export function refusalOf(thrown: unknown, logger?: Logger): Refusal {
     const seconds = Math.ceil(error.retryAfter! / 1_000);
     headers["retry-after"] = String(Math.min(seconds, DAY_IN_SECONDS));
   }
-  if (cameAfterEffect(error)) headers["x-should-retry"] = "false";
   const status = statusOf(error);
-  return { ...publicError(error), status, headers, fields: wrapped?.fields };
+  const afterEffect = cameAfterEffect(error);
+  // Clients retry a 5xx unless told not to, and a provider's refusal of our key is one.
+  if (afterEffect || status >= 500 && Object(error).retryable === false) {
+    headers["x-should-retry"] = "false";
+  }
+  const fields = wrapped?.fields;
+  return { ...publicError(error), status, headers, fields, afterEffect };
 }

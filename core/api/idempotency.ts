@@ -168,7 +168,7 @@ async function holdRequest(
 function isFinal(error: unknown, refusal: Refusal, { signal }: Call): boolean {
   if (signal.aborted || Object(error).retryable) return false;
   return refusal.code === "RUN_ABORTED" || refusal.code === "RUN_INTERRUPTED" ||
-    refusal.headers["x-should-retry"] === "false";
+    !!refusal.afterEffect;
 }
 
 async function replay<Answer>(

@@ -82,7 +82,7 @@ export function providerError(
   let code: ErrorCode;
   if (!details.type && isOurCode(own)) {
     code = own;
-    retryable &&=
+    retryable &&= error.retryable !== false &&
       !/QUOTA|BUDGET|CONTEXT|FILTER|BAD_REQ|TOO_LARGE|CONFIG|UNIMPL/.test(
         own,
       ) &&

@@ -165,3 +165,17 @@ contract(
     }
   },
 );
+
+contract(
+  "a provider's refusal of our key is not tried again by the caller",
+  async (start) => {
+    for (const stream of [true, false]) {
+      const api = await start({ script: [faults.status(401), "Hello."] });
+      const retry = { initialDelay: 1 };
+      await assert.rejects(ask(api, { stream, retry }), {
+        code: "LLM_UNAVAILABLE",
+        retryable: false,
+      });
+    }
+  },
+);
