@@ -187,6 +187,7 @@ export type {
   RunOptions,
   RunOwner,
 } from "./core/runs/options.ts";
+export type { Tracer } from "./core/runs/tracer.ts";
 export type { DurableSteps, Question } from "./core/runs/steps.ts";
 export type { RunTarget, Verdict } from "./core/runs/waits.ts";
 export type {

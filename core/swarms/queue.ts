@@ -28,7 +28,10 @@ export interface SwarmJob
 
 /** Runs swarms elsewhere. Its workers share the caller's store, so that any process can resume a pause. */
 export interface SwarmQueue {
-  /** Runs the job, passing on its events and stopping it when `signal` aborts. */
+  /**
+   * Runs the job, passing on its events and stopping it when `signal` aborts.
+   * @internal
+   */
   runSwarm(
     job: SwarmJob,
     options:
