@@ -5,7 +5,6 @@
  */
 
 import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { existsSync } from "node:fs";
 import process from "node:process";
 import {
@@ -44,7 +43,10 @@ try {
     stdio: "inherit",
     signal: interrupted.signal,
   });
-  const [code] = await once(tests, "exit");
+  // An abort is reported as an error, which would skip the wait for the tests to end.
+  const code = await new Promise<number | null>((resolve) =>
+    tests.on("error", console.error).on("close", resolve)
+  );
   process.exitCode = code ?? 1;
 } finally {
   await Promise.all(services.map((service) => service.stop()));

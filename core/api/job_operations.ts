@@ -1,5 +1,5 @@
 /**
- * Submitting runs for the background, and polling and cancelling them.
+ * Submitting runs for the background, and polling, streaming and cancelling them.
  * @module
  */
 
@@ -19,6 +19,7 @@ import {
   type StoredJob,
   submit,
 } from "./job_record.ts";
+import { positionInJob } from "./job_stream.ts";
 import {
   JOB_ANSWER,
   JOB_RECEIPT,
@@ -28,6 +29,7 @@ import {
 } from "./job_wire.ts";
 import type { Call, Operation } from "./operation.ts";
 import { mayTouch } from "./policy.ts";
+import type { Position } from "./resumable_follower.ts";
 import { runSwarm } from "./swarm_operations.ts";
 import { runWorkflow } from "./workflow_operations.ts";
 
@@ -124,6 +126,17 @@ const getJob: Operation<unknown, JobResponse, StoredJob> = {
   answer: JOB_ANSWER,
 };
 
+const streamJob: Operation<unknown, Position, StoredJob> = {
+  name: "streamJob",
+  summary: "Follow a background run to its end, as a stream of events",
+  group: "jobs",
+  method: "GET",
+  path: "/jobs/:id/stream",
+  find: findJob,
+  follows: true,
+  handle: positionInJob,
+};
+
 const cancel: Operation<unknown, JobResponse, StoredJob> = {
   name: "cancelJob",
   summary: "Stop a background run, whether it is queued or running",
@@ -149,5 +162,6 @@ export const jobOperations: readonly Operation[] = [
   ),
   inBackground("swarm", runSwarm),
   getJob,
+  streamJob,
   cancel,
 ];

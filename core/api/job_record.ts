@@ -14,6 +14,7 @@ import type { RunTarget } from "../runs/waits.ts";
 import type { RecordHead, RecordKey } from "../store/store.ts";
 import type { RunLimits } from "./context.ts";
 import { type Refusal, refusalOf } from "./errors.ts";
+import { streamKey } from "./resumable_log.ts";
 
 /** Takes the ids of background runs to workers. `@cognikit/core/queue` has one. */
 export interface JobQueue {
@@ -33,6 +34,8 @@ export interface Order {
   needsDeps?: boolean;
   /** A distributed swarm's caller is waiting for the whole result. */
   awaited?: true;
+  /** That caller passes on the run's events too. */
+  watched?: boolean;
 }
 
 /** How a job ended for good. */
@@ -46,6 +49,8 @@ export interface JobSummary {
   threadId?: string;
   /** When a worker first took it up, in epoch milliseconds. */
   beganAt?: number;
+  /** The log of its latest try. */
+  streamId?: string;
   /** It has an ending. */
   ended?: true;
 }
@@ -139,10 +144,18 @@ export async function cancelJob(
   userId: string | undefined,
   then: "keep" | "erase" = "keep",
 ): Promise<void> {
+  const stopped = { userId, create: false, whenBusy: "cancel" } as const;
   await runner.edit(
-    { key: jobKey(id), userId, create: false, whenBusy: "cancel" },
-    (hold) => {
-      if (then === "erase") return hold.end("remove");
+    { ...stopped, key: jobKey(id) },
+    async (hold) => {
+      if (then === "erase") {
+        const { streamId } = hold.summary;
+        if (streamId) {
+          const key = streamKey(streamId as string);
+          await runner.edit({ ...stopped, key }, (log) => log.end("remove"));
+        }
+        return hold.end("remove");
+      }
       if (hold.summary.ended) return;
       endJob(hold, { refusal: refusalOf(stopReason("cancel")) });
     },

@@ -25,8 +25,10 @@ import {
   type JobSummary,
   type Order,
 } from "./job_record.ts";
-import { runAwaitedSwarm } from "./job_swarm.ts";
-import type { Call, Operation } from "./operation.ts";
+import { encodeEnding, encoderOf, newStreamId } from "./job_stream.ts";
+import { eventsAsTheyAre, runAwaitedSwarm } from "./job_swarm.ts";
+import type { Call, Operation, StreamEncoder } from "./operation.ts";
+import { StreamLog } from "./resumable_log.ts";
 import { runSwarm } from "./swarm_operations.ts";
 import { runWorkflow } from "./workflow_operations.ts";
 
@@ -42,13 +44,15 @@ const FOREGROUND: Record<JobSummary["job"]["type"], Operation> = {
 /** One try at a held job. */
 interface Attempt {
   hold: Hold;
-  stopper: Stopper;
   summary: JobSummary;
   order: Order;
   /** How many earlier tries were cut short by a crash or by the store. */
   tries: number;
   /** Whether the runtime has admitted its run. */
   admitted: boolean;
+  /** Where its events go. */
+  log: StreamLog;
+  encoder: StreamEncoder;
 }
 
 /** What a worker is, but for its queue. */
@@ -114,19 +118,41 @@ export class JobRunner {
     try {
       // It has ended, or its submitter never finished storing it.
       const order = hold.journal.get<Order>("order");
-      if (!order) return true;
-      const ending = await this.#try({
-        hold,
-        stopper,
-        summary: { ...hold.summary } as unknown as JobSummary,
-        order,
-        tries: hold.journal.get<number>("tries") ?? 0,
-        admitted: false,
-      });
-      if (ending) endJob(hold, ending);
-      return ending !== undefined;
+      return !order || await this.#logged(hold, order, stopper);
     } finally {
       await hold.end();
+    }
+  }
+
+  /** Makes one try, with a log of its own. @returns Whether the job has ended. */
+  async #logged(hold: Hold, order: Order, parent: Stopper): Promise<boolean> {
+    const { runtime: { runner }, resumableStreams } = this.#api;
+    const summary = { ...hold.summary } as unknown as JobSummary;
+    const log = (await StreamLog.open(runner, {
+      ...Object(resumableStreams),
+      id: newStreamId(hold.head.id),
+      userId: hold.head.owner ?? undefined,
+      threadId: summary.threadId,
+      unwatchedMs: Infinity,
+      parent,
+    }))!;
+    const encoder = order.awaited
+      ? eventsAsTheyAre(log, order)
+      : encoderOf(summary.job, log);
+    const tries = hold.journal.get<number>("tries") ?? 0;
+    let ended: "finish" | "error" | undefined;
+    try {
+      const ending = await this
+        .#try({ hold, summary, order, tries, admitted: false, log, encoder });
+      if (!ending) return false;
+      endJob(hold, ending);
+      // Followers hear of the ending only once it is stored.
+      await hold.end();
+      encodeEnding(encoder, ending);
+      ended = "answer" in ending ? "finish" : "error";
+      return true;
+    } finally {
+      await log.close(ended);
     }
   }
 
@@ -142,7 +168,10 @@ export class JobRunner {
         );
       }
       hold.journal.set("tries", tries + 1);
-      hold.describe({ beganAt: summary.beganAt ?? Date.now() });
+      hold.describe({
+        beganAt: summary.beganAt ?? Date.now(),
+        streamId: attempt.log.id,
+      });
       return { answer: await this.#work(attempt) };
     } catch (error) {
       const refusal = refusalOf(error, logger);
@@ -172,7 +201,7 @@ export class JobRunner {
   }
 
   async #work(attempt: Attempt): Promise<unknown> {
-    const { hold, stopper, order, summary: { job, beganAt } } = attempt;
+    const { hold, order, log, encoder, summary: { job, beganAt } } = attempt;
     const { id, owner, createdAt } = hold.head;
     if (order.needsDeps && !this.#api.runtime.runner.settings.deps) {
       throw failure(
@@ -183,9 +212,11 @@ export class JobRunner {
     }
     await hold.flush();
     const sink: RunSink = {
-      event() {
+      event(event) {
         attempt.admitted = true;
+        encoder.event(event);
       },
+      flush: () => log.flush(),
     };
     const call: Call = {
       api: { ...this.#api, limits: order.limits },
@@ -196,8 +227,9 @@ export class JobRunner {
       },
       params: { name: job.name },
       input: order.input,
-      signal: stopper.signal,
+      signal: log.stopper.signal,
       sink,
+      streamId: order.awaited ? undefined : log.id,
       request: {
         id: id.replace("job", "req"),
         firstTriedAt: beganAt && createdAt,

@@ -7,9 +7,11 @@ import { onAbort } from "../chat/on_abort.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import type { JsonObject } from "../protocol/json.ts";
+import type { RunSink } from "../protocol/run.ts";
 import { stopReason } from "../runs/hold.ts";
 import { type Runner, shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
+import { fromStore } from "../runs/store_errors.ts";
 import type { SwarmConfig } from "../swarms/config.ts";
 import type { SwarmJob, SwarmQueue } from "../swarms/queue.ts";
 import type { SwarmResult } from "../swarms/result.ts";
@@ -20,11 +22,17 @@ import {
   cancelJob,
   type JobEnding,
   type JobQueue,
+  type Order,
   readJob,
   submit,
 } from "./job_record.ts";
-import type { Call } from "./operation.ts";
+import type { Call, Frames, StreamEncoder } from "./operation.ts";
 import { findNamed } from "./policy.ts";
+import { framesOf, type Position } from "./resumable_follower.ts";
+import { streamKey } from "./resumable_log.ts";
+
+/** Batches of events per read. */
+const PAGE = 16;
 
 /** A result as JSON: its `Map`s apart, as lists of entries. */
 interface StoredResult {
@@ -46,7 +54,7 @@ export function onQueue(
 /** Gives the queue that distributed swarms take. */
 export function swarmQueueOn(queue: JobQueue): SwarmQueue {
   return {
-    async runSwarm(job, { runner, signal }) {
+    async runSwarm(job, { runner, signal, sink }) {
       if (runner.closing) throw shuttingDown();
       const { userId, scope, threadId, swarm: name } = job;
       const timeout = job.timeout ?? runner.settings.limits.defaultTimeout;
@@ -70,9 +78,9 @@ export function swarmQueueOn(queue: JobQueue): SwarmQueue {
           id,
           userId,
           summary: { job: { type: "swarm", name }, threadId },
-          order: { input: job, scope, awaited: true },
+          order: { input: job, scope, awaited: true, watched: !!sink },
         });
-        const ending = await endingOf(runner, id, userId, stopper);
+        const ending = await endingOf(runner, id, userId, stopper, sink);
         if ("refusal" in ending) throw refuseAgain(ending.refusal);
         const { plain, maps } = ending.answer as StoredResult;
         for (const [key, entries] of Object.entries(maps)) {
@@ -89,17 +97,58 @@ export function swarmQueueOn(queue: JobQueue): SwarmQueue {
   };
 }
 
+/** Waits for a job's ending, and passes on its events meanwhile. */
 async function endingOf(
   runner: Runner,
   id: string,
   userId: string | undefined,
   stopper: Stopper,
+  sink: RunSink | undefined,
 ): Promise<JobEnding> {
+  const from = { id: "", after: 0 };
   for (let pause = 10;; pause = Math.min(pause * 2, 250)) {
-    const { ending } = await stopper.race(readJob(runner, id, userId));
-    if (ending) return ending;
+    const { ending, streamId } = await stopper
+      .race(readJob(runner, id, userId));
+    if (streamId && streamId !== from.id) {
+      Object.assign(from, { id: streamId, after: 0 });
+    }
+    const more = sink && streamId &&
+      await stopper.race(passOn(runner, from, sink));
+    if (ending && !more) return ending;
     await stopper.sleep(pause);
   }
+}
+
+/** Gives `sink` a log's next events, and moves `from` on. @returns Whether more may come. */
+async function passOn(
+  { settings: { store } }: Runner,
+  from: Position,
+  sink: RunSink,
+): Promise<boolean> {
+  const found = await fromStore(
+    store.read(streamKey(from.id), { log: { after: from.after, limit: PAGE } }),
+  );
+  for (const entry of found?.log ?? []) {
+    const { first, frames } = framesOf(entry);
+    for (const frame of frames.slice(Math.max(from.after + 1 - first, 0))) {
+      sink.event(JSON.parse(frame));
+    }
+    from.after = entry.seq;
+  }
+  await sink.flush?.();
+  return !!found && (found.head.leased || from.after < found.head.lastSeq);
+}
+
+/** Logs such a job's events for its caller, whose own sink encodes them. */
+export function eventsAsTheyAre(
+  frames: Frames,
+  { watched }: Order,
+): StreamEncoder {
+  return {
+    event: (event) => watched && frames.add(JSON.stringify(event)),
+    finish() {},
+    fail() {},
+  };
 }
 
 /** Runs such a job on a worker. */

@@ -25,6 +25,8 @@ export interface Position {
   id: string;
   /** The number of the last frame that the reader has, or 0. */
   after: number;
+  /** Sends the frames from here on, for a stream that is more than one log. */
+  relay?: typeof relay;
 }
 
 /** A stream's record as it was read. */
@@ -109,7 +111,7 @@ export async function followLog(
   if (call.signal.aborted) leave();
   const stopListening = onAbort(call.signal, leave);
   try {
-    await relay(call, from, out, left);
+    await (from.relay ?? relay)(call, from, out, left);
   } catch (error) {
     if (left.reason) return;
     const { message, code } = refusalOf(error, call.api.runtime.logger);
@@ -119,7 +121,8 @@ export async function followLog(
   }
 }
 
-async function relay(
+/** Sends one log's frames, up to its terminal event. @throws What keeps it from getting there. */
+export async function relay(
   call: Call,
   { id, after }: Position,
   out: EventStream,

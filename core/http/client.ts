@@ -136,6 +136,7 @@ export function createClient(client: ClientOptions): Client {
     },
     jobs: {
       get: (id, options) => ask(get(["jobs", id]), options),
+      stream: (id, options) => follow(get(["jobs", id, "stream"]), options),
       cancel: (id, options) =>
         ask(
           { method: "POST", path: ["jobs", id, "cancel"], body: {} },

@@ -205,6 +205,11 @@ export interface RunsClient {
 export interface JobsClient {
   /** Shows how far a job is, and its result once it has one. */
   get(id: string, options?: CallOptions): Promise<JobResponse>;
+  /**
+   * Gives a job's events from its start, then follows it. A second `start` means
+   * that another worker has taken over. An abort only detaches.
+   */
+  stream(id: string, options?: CallOptions): ClientStream;
   /** Stops a job, queued or running, and shows how it ended. It is never retried. */
   cancel(id: string, options?: CallOptions): Promise<JobResponse>;
 }

@@ -112,6 +112,7 @@ export async function tour(client, { mend }) {
   const job = await agents.submit("clerk", input);
   seen.job = await client.jobs.get(job.id);
   seen.cancelledJob = await client.jobs.cancel(job.id);
+  seen.jobStream = await finishOf(client.jobs.stream(job.id)).catch((e) => e);
 
   const saved = { options: { checkpoint: true } };
   const failed = await workflows.run("flaky", saved).catch((error) => error);
@@ -130,4 +131,16 @@ export async function tour(client, { mend }) {
   seen.cancel = await threads.cancel(id);
   seen.deleted = await threads.delete(id);
   return seen;
+}
+
+/** Calls the methods that need `resumableStreams`. */
+export async function tourStreams({ agents, streams }) {
+  let streamId;
+  for await (const event of agents.stream("clerk", { input: "Hi" })) {
+    streamId ??= event.streamId;
+  }
+  return {
+    attached: await finishOf(streams.attach(streamId)),
+    cancel: await streams.cancel(streamId),
+  };
 }

@@ -17,6 +17,10 @@ const BACKENDS = {
   Redis: ["REDIS", startRedis],
 };
 
+/** The names of a stream's events. */
+const outline = (events) =>
+  Array.fromAsync(events, ({ type, event }) => event ?? type);
+
 for (const [backend, [service, startService]] of Object.entries(BACKENDS)) {
   const test = (name, run) =>
     Deno.test(
@@ -36,7 +40,64 @@ for (const [backend, [service, startService]] of Object.entries(BACKENDS)) {
       const dropped = await a.agents.submit("clerk", { input: "act dropped" });
       assert.equal((await b.jobs.get(early.id)).status, "queued");
       assert.equal((await b.jobs.cancel(dropped.id)).status, "cancelled");
+      // Its follower is there before any worker is.
+      const waiting = await b.send(`/jobs/${early.id}/stream`);
+      assert.equal(waiting.status, 200);
       const worker = await cluster.start("worker");
+
+      await t.step("its stream is the same live and afterwards", async () => {
+        const frames = async (response) =>
+          (await response.text()).match(/^(id|data): .*/gm);
+        const live = await frames(waiting);
+        assert.match(
+          live.join(),
+          /"start".*"tool-result".*"text-delta".*"finish".*DONE]$/,
+        );
+        const path = `/jobs/${early.id}/stream`;
+        assert.deepEqual(await frames(await a.send(path)), live);
+        const after = (id) => a.send(path, undefined, { "last-event-id": id });
+        assert.deepEqual(
+          await frames(await after(live[4].slice(4))),
+          live.slice(6),
+        );
+        for (const id of ["nonsense", `${dropped.id}_x:1`]) {
+          const response = await after(id);
+          const { error } = await response.json();
+          assert.deepEqual([response.status, error.code], [
+            404,
+            "STREAM_NOT_FOUND",
+          ]);
+        }
+        await assert.rejects(b.as("bob").jobs.stream(early.id).next(), {
+          status: 404,
+        });
+        await assert.rejects(outline(b.jobs.stream(dropped.id)), {
+          code: "RUN_ABORTED",
+        });
+      });
+
+      await t.step(
+        "a workflow and a swarm stream as in the foreground",
+        async () => {
+          const input = "say same";
+          for (
+            const [kind, name, body] of [
+              ["workflows", "chain", { input: { input } }],
+              ["swarms", "desk", { input }],
+            ]
+          ) {
+            const { id } = await a[kind].submit(name, body);
+            assert.deepEqual(
+              await outline(b.jobs.stream(id)),
+              await outline(a[kind].stream(name, body)),
+            );
+          }
+          assert.deepEqual(
+            await outline(b.swarms.stream("far", { input })),
+            await outline(b.swarms.stream("desk", { input })),
+          );
+        },
+      );
 
       await t.step(
         "an agent runs with deps from its stored scope",
@@ -94,7 +155,13 @@ for (const [backend, [service, startService]] of Object.entries(BACKENDS)) {
         });
         await cluster.noted("held", "c");
         assert.equal((await b.jobs.get(job.id)).status, "running");
+        const { streamId } = await b.threads.get(job.threadId);
+        const followers = [a.jobs.stream(job.id), b.streams.attach(streamId)];
+        for (const events of followers) await events.next();
         const { status, error } = await b.jobs.cancel(job.id);
+        for (const events of followers) {
+          await assert.rejects(outline(events), { code: "RUN_ABORTED" });
+        }
         assert.deepEqual([status, error.code], ["cancelled", "RUN_ABORTED"]);
         assert.equal((await b.threads.get(job.threadId)).running, undefined);
         cluster.open("c");
@@ -129,6 +196,8 @@ for (const [backend, [service, startService]] of Object.entries(BACKENDS)) {
       a.swarms.submit("desk", { input: "act s tool:hold", threadId: "t" }),
     ]);
     await Promise.all([cluster.noted("held", "w"), cluster.noted("held", "s")]);
+    const followed = a.jobs.stream(jobs[0].id);
+    assert.equal((await followed.next()).value.type, "start");
     jobs.push(await a.agents.submit("clerk", { input: "act a tool:die" }));
     await cluster.noted("die", "a");
     await cluster.start("worker2");
@@ -138,6 +207,10 @@ for (const [backend, [service, startService]] of Object.entries(BACKENDS)) {
       jobs.map((job) => ended(a, job)),
     );
     assert.equal(workflow.status, "completed");
+    assert.deepEqual(
+      (await outline(followed)).filter((type) => /^(start|finish)$/.test(type)),
+      ["start", "finish"],
+    );
     assert.equal(cluster.entries("node", "w").length, 1);
     assert.match(swarm.result.output, /^Unsure s/);
     assert.deepEqual(await linesOf(a, agent.threadId), [

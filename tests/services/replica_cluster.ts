@@ -64,7 +64,12 @@ export async function withCluster(settings, run) {
 
   /** Starts a worker if the name says so, and otherwise a server. */
   async function start(name, own) {
-    const config = JSON.stringify({ ...shared, name, ...own });
+    const config = JSON.stringify({
+      ...shared,
+      name,
+      parent: process.pid,
+      ...own,
+    });
     const child = spawn(process.execPath, ["run", "-A", PROGRAM, config]);
     let errors = "";
     child.stderr.on("data", (text) => errors += text);

@@ -25,12 +25,14 @@ import { bullQueue, startWorker } from "@cognikit/core/queue";
 import { scriptedModel } from "@cognikit/core/testing";
 import Koa from "koa";
 import pg from "pg";
+import { StreamLog } from "../../core/api/resumable_log.ts";
 
 const config = JSON.parse(process.argv[2]);
 const { name, folder } = config;
 
-// However the test ends, its end of this pipe closes.
-process.stdin.on("end", () => process.exit(1)).resume();
+// However the test ends, this process does not outlive it.
+setInterval(() => process.ppid === config.parent || process.exit(1), 500)
+  .unref();
 
 /** The ledger is a plain file, so it owes nothing to the store. */
 function note(entry) {
@@ -99,14 +101,13 @@ const chain = new WorkflowBuilder("chain").initialState({})
 
 const desk = { name: "desk", strategy: "round-robin", agents: [clerk] };
 
-/** Never tells a process that it has lost its lease. */
-function withoutFence(store) {
-  return new Proxy(store, {
-    get: (_, method) => async (...args) => {
-      const answer = await store[method](...args);
-      return /^(commit|renew)$/.test(method) ? { held: true } : answer;
-    },
-  });
+if (config.noteFrames) {
+  // Each frame as its run made it, before any connection or the store has seen it.
+  const { add } = StreamLog.prototype;
+  StreamLog.prototype.add = function (data) {
+    note({ type: "frame", id: `${this.id}:${this.seq + 1}`, data });
+    add.call(this, data);
+  };
 }
 
 const pool = new pg.Pool({
@@ -118,7 +119,7 @@ const store = postgresStore({ client: pool, schema: config.schema });
 const log = (message, fields) =>
   note({ type: "log", message, error: String(fields?.error) });
 const cogitator = new Cogitator({
-  memory: config.unfenced ? withoutFence(store) : store,
+  memory: store,
   limits: { leaseMs: 2_000, abortGrace: 500, ...config.limits },
   retention: config.retention,
   logger: { warn: log, error: log },
@@ -137,7 +138,7 @@ const options = {
   swarms: { desk, far: { ...desk, distributed: { enabled: true } } },
   auth: (ctx) => ({ userId: ctx.get("x-user") }),
   scope: () => ({ tenant: "north" }),
-  ...config.server,
+  resumableStreams: config.resumableStreams,
 };
 
 process.on("SIGTERM", async () => {
@@ -147,7 +148,6 @@ process.on("SIGTERM", async () => {
   server?.closeIdleConnections();
   await queue.close();
   await pool.end();
-  process.stdin.destroy();
 });
 
 let server;
