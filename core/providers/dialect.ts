@@ -31,6 +31,11 @@ export interface Dialect {
    * By default, whatever came with a message goes back.
    */
   replay?: "reasoning_details" | "extra_content" | "none";
+  /**
+   * Chat Completions: `tool_choice` can name a tool. Otherwise that tool is sent
+   * alone and `required`, since llama.cpp ignores a name. On for well-known hosts.
+   */
+  namedToolChoice?: boolean;
   /** Call ids are exactly nine letters or digits. */
   shortCallIds?: boolean;
   /**
@@ -98,10 +103,12 @@ export function dialectFor(
   model: string = "",
 ): Dialect {
   const host = dottedHost(given?.like ?? url);
+  const known = HOSTS.find(([pattern]) => pattern.test(host))?.[1];
   return {
+    namedToolChoice: !!known,
     // These rules are in Mistral's tokenizer, so they hold wherever it is served.
     .../[sx]tral\b/i.test(model) && MISTRAL_MODEL,
-    ...HOSTS.find(([known]) => known.test(host))?.[1],
+    ...known,
     ...given,
   };
 }

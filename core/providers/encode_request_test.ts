@@ -514,3 +514,19 @@ for (const [does, url, request, expected] of cases) {
     assert.deepEqual(Object.fromEntries(found), expected);
   });
 }
+
+Deno.test("a forced tool is sent alone to a server that may ignore its name", () => {
+  const bodyFor = (host) =>
+    encodeRequest("openai-chat", `https://${host}/v1/chat/completions`, {
+      model: "m",
+      messages: [{ role: "user", content: "Hi" }],
+      tools: [{ name: "a" }, { name: "b" }],
+      toolChoice: { type: "function", name: "b" },
+    }).body;
+  const own = bodyFor("llama.example");
+  assert.equal(own.tool_choice, "required");
+  assert.deepEqual(own.tools.map((tool) => tool.function.name), ["b"]);
+  const known = bodyFor("api.openai.com");
+  assert.equal(known.tool_choice.function.name, "b");
+  assert.equal(known.tools.length, 2);
+});

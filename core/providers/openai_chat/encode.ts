@@ -75,6 +75,9 @@ export function encodeOpenAIChat(
   dialect: Dialect,
 ): JsonObject {
   const { model, stream, reasoning, toolChoice, responseFormat } = request;
+  const name = (toolChoice as { name?: string } | undefined)?.name;
+  const alone = !dialect.namedToolChoice &&
+    request.tools?.find((tool) => tool.name === name);
   const { system, turns } = readHistory(request, "openai-chat", dialect);
   const messages: JsonObject[] = system
     ? [{ role: "system", content: system }]
@@ -118,10 +121,12 @@ export function encodeOpenAIChat(
         json_schema: { name: "response", ...responseFormat, type: undefined },
       }
       : responseFormat,
-    tool_choice: typeof toolChoice === "object"
-      ? { type: "function", function: { name: toolChoice.name } }
+    tool_choice: alone
+      ? "required"
+      : name
+      ? { type: "function", function: { name } }
       : toolChoice,
-    tools: request.tools?.map((
+    tools: (alone ? [alone] : request.tools)?.map((
       { name, description, parameters = NO_PARAMETERS, strict },
     ) => ({
       type: "function",
