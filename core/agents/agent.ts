@@ -218,8 +218,9 @@ export class Agent<Deps = unknown> {
       // All that it does is journaled, and bounded by the run's deadline.
       idempotent: true,
       timeout: Infinity,
-      execute: async ({ input }, { runAgent }) => {
-        const { structured, output } = await runAgent(this, input);
+      execute: async ({ input }, { runAgent, attach }) => {
+        const { structured, output, media } = await runAgent(this, input);
+        media?.forEach(attach);
         return structured ?? output;
       },
     });

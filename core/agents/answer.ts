@@ -55,6 +55,8 @@ export function summarize(
   const reasoning = own.flatMap((message) => message.reasoning ?? [])
     .map((block) => block.text).filter(Boolean).join("\n\n");
   if (reasoning) answer.reasoning = reasoning;
+  const media = own.flatMap((message) => message.media ?? []);
+  if (media.length) answer.media = media;
   if (cost !== undefined) answer.cost = cost;
   return answer;
 }

@@ -10,6 +10,7 @@ import { encodeRequest } from "../providers/encode_request.ts";
 import type { Scope } from "../runs/run.ts";
 import type { AnyAgent } from "./agent.ts";
 import type { AgentHost, ModelEndpoint } from "./host.ts";
+import { guardInput, isBlank } from "./input_guard.ts";
 import type { FileReference, Input } from "./messages.ts";
 import type { Setup } from "./setup.ts";
 import { runContext } from "./tool_context.ts";
@@ -30,10 +31,7 @@ export async function admitInput(
   given: Input,
 ): Promise<Input> {
   checkInput(given);
-  const hook = agent.config.hooks?.input;
-  const changed = hook &&
-    await scope.stopper.race(hook(given, runContext(scope, agent)));
-  const input = changed ?? given;
+  const input = await guardInput(scope, agent, given);
   if (typeof input === "string") return input;
   const parts = input.map((part) => ({ ...part }));
   for (const [i, part] of parts.entries()) {
@@ -55,9 +53,7 @@ export function checkInput(input: unknown): void {
       ? typeof part.text === "string"
       : part.type === "image" || part.type === "file")
   );
-  if (wellFormed && parts.some((p) => p.type !== "text" || p.text.trim())) {
-    return;
-  }
+  if (wellFormed && !isBlank(parts)) return;
   throw failure(
     "INVALID_INPUT",
     "input must be text that is not blank, or a list of text, image and file parts.",
@@ -74,6 +70,17 @@ export async function forModel(
 ): Promise<ContentPart> {
   const ready = await prepare(host, scope, agent, model, part);
   return typeof ready === "string" ? omitted(part) : ready;
+}
+
+/** Empties the parts that take a list past `maxBytes`, so that they read as not available. */
+export function withinLimit(parts: MediaPart[], maxBytes: number): MediaPart[] {
+  return parts.map((part) => {
+    const { data, url, ...empty } = part;
+    const bytes = (data ?? url ?? "").length * 0.75;
+    if (bytes > maxBytes) return empty;
+    maxBytes -= bytes;
+    return part;
+  });
 }
 
 /** What the model reads in place of an attachment that it cannot be given. */

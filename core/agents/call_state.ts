@@ -6,7 +6,7 @@
 import { digest } from "../protocol/digest.ts";
 import { randomUUID } from "../protocol/id.ts";
 import type { JsonObject } from "../protocol/json.ts";
-import type { ToolCall, ToolResult } from "../protocol/message.ts";
+import type { MediaPart, ToolCall, ToolResult } from "../protocol/message.ts";
 import type { Journal } from "../runs/journal.ts";
 import type { Run, Scope } from "../runs/run.ts";
 import type { Verdict, Wait, Waits } from "../runs/waits.ts";
@@ -45,6 +45,8 @@ export interface CallState {
   verdict?: Verdict;
   /** Set when it is done. */
   outcome?: Pick<ToolResult, "result" | "error">;
+  /** What the tool attached to its result. */
+  media?: MediaPart[];
   /** It is done, but nobody knows whether it took effect. */
   unknown?: true;
 }

@@ -3,15 +3,17 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
+import { CogitatorError, failure } from "../protocol/error.ts";
 import { isTooDeep } from "../protocol/json.ts";
+import type { MediaPart } from "../protocol/message.ts";
 import { isMasked, publicError } from "../protocol/public_error.ts";
 import type { Scope } from "../runs/run.ts";
-import { Steps } from "../runs/steps.ts";
+import { asJson, Steps } from "../runs/steps.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { traced } from "../runs/tracer.ts";
 import { Paused } from "../runs/waits.ts";
 import type { AnyAgent } from "./agent.ts";
+import { withinLimit } from "./attachments.ts";
 import {
   type CallState,
   fingerprint,
@@ -86,7 +88,9 @@ async function runTool(
     about: { toolCallId, toolName: tool.name },
   });
   const { idempotencyKey, verdict: decision } = state;
-  const call = { toolCallId, idempotencyKey, decision };
+  const attached: MediaPart[] = [];
+  const attach = (part: MediaPart): void => void attached.push({ ...part });
+  const call = { toolCallId, idempotencyKey, decision, attach };
   const context = toolContext(own, steps, agent, call, runAgent);
   const timeout = tool.timeout ?? limits.toolTimeout;
   stopper.stopAfter(
@@ -125,10 +129,14 @@ async function runTool(
     saveCall(scope, state, { status: "asked" });
     throw new Paused();
   }
+  const guard = agent?.config.hooks?.toolResult;
   let outcome = thrown
     ? failed(scope, tool, thrown.error)
-    : await toOutcome(scope, tool, value);
-  const guard = agent?.config.hooks?.toolResult;
+    : await toOutcome(scope, tool, value, !!guard);
+  if (thrown?.error instanceof CogitatorError) {
+    if (thrown.error.code === "OUTCOME_UNKNOWN") state.unknown = true;
+  }
+  let media = outcome.error === undefined && attached.length > 0;
   if (guard) {
     // Should the hook throw, the call must read as having run, with nothing of its result.
     saveCall(scope, state, { outcome: { error: UNUSABLE } });
@@ -137,8 +145,14 @@ async function runTool(
       guard(result, runContext(scope, agent)),
       limits.abortGrace,
     );
-    if (changed !== undefined) outcome = fit(scope, tool, changed);
+    if (changed !== undefined) {
+      outcome = fit(scope, tool, changed);
+      media = false;
+    } else if (outcome.error === undefined) {
+      outcome = fit(scope, tool, result.result);
+    }
   }
+  if (media) state.media = withinLimit(attached, limits.maxAttachmentBytes);
   saveCall(scope, state, { status: "done", outcome });
 }
 
@@ -149,10 +163,12 @@ function failed({ run }: Scope, tool: AnyTool, error: unknown): Outcome {
   return { error: "Tool failed" };
 }
 
+/** @param whole Leaves it uncut, for a hook: a cut object is text, in which no field can be found. */
 async function toOutcome(
   scope: Scope,
   tool: AnyTool,
   value: unknown,
+  whole: boolean,
 ): Promise<Outcome> {
   const { abortGrace } = scope.run.settings.limits;
   try {
@@ -162,7 +178,9 @@ async function toOutcome(
     if (checked.problem !== undefined) {
       throw new TypeError(`The result does not fit: ${checked.problem}`);
     }
-    return fit(scope, tool, checked.value);
+    return whole
+      ? { result: asJson(checked.value) ?? null }
+      : fit(scope, tool, checked.value);
   } catch (error) {
     failed(scope, tool, error);
     return { error: UNUSABLE };

@@ -148,6 +148,7 @@ export class Loop implements Crew {
       toolCalls: states.length ? states.map(({ call }) => call) : undefined,
       reasoning,
       replay,
+      ...reply.media && { media: reply.media },
       origin: reasoning || replay ? reply.modelId : undefined,
     });
     progress.steps++;

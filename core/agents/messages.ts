@@ -4,7 +4,7 @@
  */
 
 import { generateId } from "../protocol/id.ts";
-import type { ContentPart, Message } from "../protocol/message.ts";
+import type { ContentPart, MediaPart, Message } from "../protocol/message.ts";
 import type { Verdict } from "../runs/waits.ts";
 
 /** An image or file that the app keeps, which `resolveFile` fetches for each run. */
@@ -47,12 +47,18 @@ export interface StoredMessage extends Omit<Message, "content"> {
   content: Input;
   /** An estimate, for the history window. */
   tokenCount: number;
+  /** What the model made, or what a tool attached to its result. */
+  media?: MediaPart[];
   /** On a tool message, which holds one result. */
   call?: CallRecord;
   /** On an assistant message: its `replay` is good only for a prompt with this origin. */
   origin?: string;
   /** On a user message: the repeatable request that brought it. */
   request?: string;
+  /** On a user message: the name of the agent whose `input` hook it has passed. */
+  passed?: string;
+  /** It was added outside a run, so no model wrote it and no hook saw it. */
+  posted?: true;
 }
 
 /** A message before it has an id, a time and a size. */
@@ -79,6 +85,9 @@ const TOKENS_PER_ATTACHMENT = 1_500;
 export function toStored(message: NewMessage): StoredMessage {
   const { content, toolCalls, toolResults } = message;
   let tokenCount = 4;
+  // A model's own sound comes in many pieces, and is not sent back.
+  const pictures = message.media?.filter(({ type }) => type === "image");
+  tokenCount += (pictures?.length ?? 0) * TOKENS_PER_ATTACHMENT;
   for (const part of typeof content === "string" ? [content] : content) {
     tokenCount += typeof part === "string"
       ? estimateTokens(part)
@@ -102,8 +111,11 @@ function estimateTokens(text: string): number {
   return Math.ceil(quarters / 4);
 }
 
-/** Whether a message carries an image or a file. */
-export function hasAttachments({ content }: { content: Input }): boolean {
+/** Whether a message carries an image or a file for the model to read. */
+export function hasAttachments(
+  { role, content, media }: StoredMessage,
+): boolean {
+  if (role === "tool") return !!media;
   return typeof content !== "string" &&
     content.some((part) => part.type !== "text");
 }

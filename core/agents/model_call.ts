@@ -13,6 +13,7 @@ import type { UsageRecord } from "../runs/meter.ts";
 import type { Run } from "../runs/run.ts";
 import { type CallWatcher, traced } from "../runs/tracer.ts";
 import type { ModelEndpoint, ModelPrice } from "./host.ts";
+import { screenMessages } from "./input_guard.ts";
 import { hasAttachments, type Transcript } from "./messages.ts";
 import { buildRequest, type Step } from "./prompt.ts";
 import { relayFor, type Reply } from "./relay.ts";
@@ -39,18 +40,21 @@ export async function callModel(
   transcript: Transcript,
   listener: StepListener,
 ): Promise<StepResult> {
-  const { scope: { run, stopper }, setup: { models } } = step;
+  const { scope: { run, stopper }, setup: { agent, models } } = step;
   for (let at = 0;;) {
     const model = models[at];
     checkBudget(run, model);
-    const request = await buildRequest(step, model, transcript.messages);
+    const messages = await screenMessages(step.scope, agent, transcript);
+    const request = await buildRequest(step, model, messages);
     const attempt = { shown: false, text: "" };
     try {
-      return await traced(
+      const result = await traced(
         run,
         () => ({ type: "model", id: model.id, request }),
         (watcher) => send(step, model, request, listener, attempt, watcher),
       );
+      judgeSuspects(step);
+      return result;
     } catch (error) {
       const code = CogitatorError.isCogitatorError(error) ? error.code : "";
       if (!attempt.shown && !stopper.reason && code.startsWith("LLM_")) {
@@ -60,7 +64,7 @@ export async function callModel(
           run.settings.logger.warn("Falling back to the next model", fields);
           continue;
         }
-        if (code === "LLM_BAD_REQUEST") blameAttachments(step, transcript);
+        if (code === "LLM_BAD_REQUEST") suspectAttachments(step, transcript);
       }
       if (attempt.text) listener.cut(attempt.text);
       throw error;
@@ -72,19 +76,31 @@ export async function callModel(
 function lighten(step: Step, transcript: Transcript, code: string): boolean {
   if (code === "LLM_CONTEXT_LENGTH_EXCEEDED") return transcript.shrink();
   if (code !== "LLM_BAD_REQUEST") return false;
-  const { size } = step.plain;
-  for (const message of transcript.messages.slice(0, transcript.start - 1)) {
-    const refused = step.scope.journal.at("refused").get(message.id);
-    if (hasAttachments(message) && !refused) step.plain.add(message.id);
-  }
-  return step.plain.size > size;
+  const { scope: { journal }, plain } = step;
+  const sent = transcript.messages.filter((message, i) =>
+    // The run's own input is the caller's to mend.
+    (i !== transcript.start - 1 || message.role === "tool") &&
+    hasAttachments(message) && !plain.has(message.id) &&
+    !journal.at("refused").get(message.id)
+  );
+  const suspects = sent.filter(({ id }) => journal.at("suspect").get(id));
+  for (const { id } of suspects.length ? suspects : sent) plain.add(id);
+  return sent.length > 0;
 }
 
-/** Keeps attachments that a provider has just refused out of later turns. */
-function blameAttachments({ scope }: Step, { messages }: Transcript): void {
+/** Notes the attachments of a refused message, though the refusal may have had another cause. */
+function suspectAttachments({ scope }: Step, { messages }: Transcript): void {
   const input = messages.at(-1);
   if (input && hasAttachments(input)) {
-    scope.journal.at("refused").set(input.id, true);
+    scope.journal.at("suspect").set(input.id, true);
+  }
+}
+
+/** After a request that went through: suspects that it had to do without stay out of later turns. */
+function judgeSuspects({ scope: { journal }, plain }: Step): void {
+  for (const [id] of journal.at("suspect").entries()) {
+    if (plain.has(id)) journal.at("refused").set(id, true);
+    journal.at("suspect").delete(id);
   }
 }
 

@@ -11,7 +11,7 @@ import type { Scope } from "../runs/run.ts";
 import type { AnyAgent } from "./agent.ts";
 import { forModel, omitted } from "./attachments.ts";
 import type { AgentHost, ModelEndpoint } from "./host.ts";
-import type { StoredMessage } from "./messages.ts";
+import { hasAttachments, type StoredMessage } from "./messages.ts";
 import type { Setup } from "./setup.ts";
 
 /** What a caller sets for one run of an agent. */
@@ -52,7 +52,7 @@ export async function buildRequest(
   for (const message of stored) {
     const plain = forProvider(message, model.id);
     messages.push(
-      typeof message.content === "string"
+      typeof message.content === "string" && !hasAttachments(message)
         ? plain
         : { ...plain, content: await readyParts(step, model, message) },
     );
@@ -81,7 +81,7 @@ export async function buildRequest(
 
 function forProvider(message: StoredMessage, modelId: string): Message {
   const { role, toolCalls, toolResults, call, origin } = message;
-  const content = message.content as string;
+  let content = message.content as string;
   if (toolResults) {
     return {
       role,
@@ -94,6 +94,11 @@ function forProvider(message: StoredMessage, modelId: string): Message {
           : each;
       }),
     };
+  }
+  // Only Gemini takes its own pictures back, and a turn with nothing in it is left out.
+  const replayed = origin === modelId && message.replay?.format === "gemini";
+  if (message.media && !replayed) {
+    content ||= `[I sent the user the ${message.media[0].type} that I made.]`;
   }
   // Signatures and encrypted reasoning are good only where they were made.
   return origin === modelId
@@ -110,11 +115,11 @@ function forProvider(message: StoredMessage, modelId: string): Message {
 async function readyParts(
   { host, scope, setup, plain }: Step,
   model: ModelEndpoint,
-  { id, content }: StoredMessage,
+  { id, content, media }: StoredMessage,
 ): Promise<Message["content"]> {
   const leaveOut = plain.has(id) || scope.journal.at("refused").get(id);
   return await Promise.all(
-    (content as Exclude<typeof content, string>).map((part) =>
+    (media ?? content as Exclude<typeof content, string>).map((part) =>
       part.type === "text"
         ? part
         : leaveOut

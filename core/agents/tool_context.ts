@@ -3,6 +3,7 @@
  * @module
  */
 
+import type { MediaPart } from "../protocol/message.ts";
 import type { Scope } from "../runs/run.ts";
 import type { DurableSteps, Steps } from "../runs/steps.ts";
 import type { Verdict } from "../runs/waits.ts";
@@ -37,6 +38,8 @@ export interface ToolContext<Deps = unknown>
   readonly signal: AbortSignal;
   /** Who approved the call and when, if it needed approval. */
   decision: Verdict | undefined;
+  /** Shows the model an image or a file beside the result, if the call succeeds. */
+  attach(part: MediaPart): void;
   /** Runs another agent as part of this call. If it pauses, so does the run, as with `interrupt`. */
   runAgent(agent: Agent<Deps>, input: Input): Promise<AgentAnswer>;
 }
@@ -70,7 +73,10 @@ export function toolContext(
   scope: Scope,
   steps: Steps,
   agent: AnyAgent | undefined,
-  call: Pick<ToolContext, "toolCallId" | "idempotencyKey" | "decision">,
+  call: Pick<
+    ToolContext,
+    "toolCallId" | "idempotencyKey" | "decision" | "attach"
+  >,
   runAgent: AgentRunner,
 ): ToolContext<never> {
   let agents = 0;

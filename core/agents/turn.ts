@@ -89,6 +89,7 @@ export async function closeTurn(
       role: "tool",
       content: "",
       toolResults: [resultOf({ ...state, outcome })],
+      ...state.media && { media: state.media },
       call: recordOf(ledger, state),
     });
   }

@@ -6,6 +6,7 @@
 import type { AnyAgent } from "../agents/agent.ts";
 import { CogitatorError } from "../protocol/error.ts";
 import { runOptionsOf } from "./caller.ts";
+import { keepingAlive } from "./decision.ts";
 import {
   type Call,
   defineOperation,
@@ -22,6 +23,7 @@ import {
   ID,
   INPUT,
   listOf,
+  MEDIA,
   OBJECT,
   object,
   oneOf,
@@ -54,6 +56,7 @@ const RUN_ANSWER = object({
   ...PAUSE_FIELDS,
   structured: ANY,
   structuredError: STRING,
+  media: MEDIA,
   truncated: BOOLEAN,
   blocked: oneOf("content_filter", "refusal"),
   iterationLimitReached: BOOLEAN,
@@ -163,11 +166,10 @@ export const resumeAgent: Operation<
       await runtime.threads.check(threadId, { userId });
     } catch (error) {
       if (!auth || !userId || !isForeignThread(error)) throw error;
-      const { status } = await runtime.decide(agent, threadId, {
-        ...answers,
-        auth,
-        transport,
-      });
+      const { status } = await keepingAlive(
+        call,
+        runtime.decide(agent, threadId, { ...answers, auth, transport }),
+      );
       return { status };
     }
     const options = { ...await runOptionsOf(call), ...answers, auth };

@@ -20,6 +20,7 @@ import {
   BOOLEAN,
   CONTENT,
   listOf,
+  MEDIA,
   NUMBER,
   OBJECT,
   object,
@@ -64,6 +65,8 @@ export interface ChatRouteRequest {
 export interface ChatRouteResponse {
   /** The agent's answer. It never has tool calls, since the server has run them. */
   message: { role: "assistant"; content: string; reasoning?: ReasoningBlock[] };
+  /** Pictures and sound that the model made. */
+  media?: AgentAnswer["media"];
   /** Why it ended. */
   finishReason: FinishReason;
   /** Tokens of the whole run. */
@@ -132,10 +135,11 @@ class ChunkEncoder implements StreamEncoder<ChatRouteResponse> {
     }
   }
 
-  finish({ message, finishReason, usage }: ChatRouteResponse): void {
+  finish({ message, media, finishReason, usage }: ChatRouteResponse): void {
     if (!this.#spoke && message.content) {
       this.#send({ type: "text-delta", textDelta: message.content });
     }
+    media?.forEach((part) => this.#send({ type: "media", media: part }));
     this.#send({ type: "finish", finishReason, usage });
   }
 
@@ -205,6 +209,7 @@ export const chat: Operation<ChatRouteRequest, ChatRouteResponse, AnyAgent> = {
         content: answer.output,
         ...answer.reasoning && { reasoning: [{ text: answer.reasoning }] },
       },
+      ...pick(answer, ["media"]),
       finishReason: finishReasonOf(answer),
       usage: usageOf(answer.usage),
     };
@@ -216,7 +221,7 @@ export const chat: Operation<ChatRouteRequest, ChatRouteResponse, AnyAgent> = {
     ),
     finishReason: oneOf("stop", "length", "content-filter", "refusal", "other"),
     usage: USAGE,
-  }),
+  }, { media: MEDIA }),
   stream: (frames, { input }) =>
     input.stream === false ? undefined : new ChunkEncoder(frames),
 };

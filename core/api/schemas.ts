@@ -93,6 +93,16 @@ export const PART: JsonSchema = object(
   },
 );
 
+/** Pictures and sound that a model made. */
+export const MEDIA: JsonSchema = listOf(
+  object({ type: oneOf("image", "file") }, {
+    url: STRING,
+    data: STRING,
+    mediaType: STRING,
+    filename: STRING,
+  }),
+);
+
 /** A message's content. */
 export const CONTENT: JsonSchema = { anyOf: [STRING, listOf(PART)] };
 

@@ -14,6 +14,7 @@ import {
   ANY,
   BOOLEAN,
   listOf,
+  MEDIA,
   NUMBER,
   OBJECT,
   object,
@@ -86,6 +87,7 @@ export const SWARM_ANSWER: JsonSchema = object({
   ...PAUSE_FIELDS,
   structured: ANY,
   structuredError: STRING,
+  media: MEDIA,
   truncated: BOOLEAN,
   failures: listOf(
     object({ agentName: STRING, message: STRING, code: STRING }),

@@ -13,6 +13,7 @@ import { checkRole, touchable } from "./policy.ts";
 import {
   BOOLEAN,
   listOf,
+  MEDIA,
   NUMBER,
   OBJECT,
   object,
@@ -60,6 +61,7 @@ const MESSAGE = object({
   toolCalls: listOf(TOOL_CALL),
   metadata: OBJECT,
   reasoning: STRING,
+  media: MEDIA,
   error: STRING,
   decision: OBJECT,
   streamed: BOOLEAN,

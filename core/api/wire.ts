@@ -79,6 +79,7 @@ const OUTCOME_FIELDS = [
   "interrupts",
   "structured",
   "structuredError",
+  "media",
   "truncated",
   "blocked",
   "iterationLimitReached",

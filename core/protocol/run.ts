@@ -4,7 +4,7 @@
  */
 
 import type { JsonObject, JsonSchema } from "./json.ts";
-import type { ToolCall, ToolResult } from "./message.ts";
+import type { MediaPart, ToolCall, ToolResult } from "./message.ts";
 
 /** Who is calling, as the app's `auth` function found. */
 export interface AuthContext {
@@ -114,6 +114,8 @@ export interface Outcome extends Partial<Pause> {
   structured?: unknown;
   /** Why the answer does not fit that format. */
   structuredError?: string;
+  /** Pictures and sound that the model made during the run, in order. */
+  media?: MediaPart[];
   /** The answer was cut at a token limit. */
   truncated?: true;
   /** The provider withheld the answer. */

@@ -46,6 +46,8 @@ export interface ThreadMessage {
   metadata?: JsonObject;
   /** The assistant's reasoning. */
   reasoning?: string;
+  /** What the model made, or what a tool attached to its result. */
+  media?: MediaPart[];
   /** The assistant's calls. */
   toolCalls?: ToolCall[];
   /** The call that a tool message answers. */
@@ -132,6 +134,7 @@ export function viewMessage(message: StoredMessage): ThreadMessage {
   const reasoning = message.reasoning?.map(({ text }) => text).join("");
   if (metadata) view.metadata = metadata;
   if (reasoning) view.reasoning = reasoning;
+  if (message.media) view.media = message.media;
   if (toolCalls) view.toolCalls = toolCalls;
   if (!message.toolResults) return view;
   const [{ toolCallId, toolName: name, result, error }] = message.toolResults;

@@ -12,7 +12,13 @@ import type { NegotiationResult } from "./strategies/negotiation_table.ts";
 /** An agent's answer in one turn. */
 export type TurnAnswer = Pick<
   AgentAnswer,
-  "output" | "usage" | "cost" | "structured" | "structuredError" | "truncated"
+  | "output"
+  | "usage"
+  | "cost"
+  | "structured"
+  | "structuredError"
+  | "truncated"
+  | "media"
 >;
 
 /** What one agent used. */
@@ -59,7 +65,8 @@ export interface AgentFailure extends PublicError {
 
 /** What a strategy concludes. */
 export interface Conclusion
-  extends Pick<Outcome, "structured" | "structuredError" | "truncated"> {
+  extends
+    Pick<Outcome, "structured" | "structuredError" | "truncated" | "media"> {
   /** The swarm's answer; empty while it is paused. */
   output: string;
   /** How a vote ended, and for what. */

@@ -36,7 +36,8 @@ export interface AgentNodeOptions<State = JsonObject> {
 
 /**
  * Makes a node that runs an agent. Its output is the agent's text, or its
- * structured answer if it has a JSON `responseFormat`.
+ * structured answer if it has a JSON `responseFormat`, or `{ text, media }` if
+ * its model made pictures or sound.
  */
 export function agentNode<State = JsonObject, Deps = unknown>(
   agent: Agent<Deps>,
@@ -73,10 +74,15 @@ export function agentNode<State = JsonObject, Deps = unknown>(
           );
         },
       );
-      const output = "structured" in answer ? answer.structured : answer.output;
-      return { output, state: stateMapper?.(answer, state) };
+      return { output: outputOf(answer), state: stateMapper?.(answer, state) };
     },
   };
+}
+
+function outputOf(answer: AgentAnswer): unknown {
+  if ("structured" in answer) return answer.structured;
+  const { output: text, media } = answer;
+  return media ? { text, media } : text;
 }
 
 function defaultPrompt(state: unknown, input: unknown): string {
