@@ -14,7 +14,7 @@ export function create({ baseUrl }: Settings): Side {
   const { name, description, instructions, execute } = WEATHER;
   const inputSchema = z.object({ city: z.string() });
   const agent = {
-    model: createOpenAI({ baseURL: baseUrl, apiKey: "bench-key" }).chat(
+    model: createOpenAI({ baseURL: baseUrl, apiKey: "bench-key" }).responses(
       "gpt-5",
     ),
     instructions,
