@@ -18,6 +18,7 @@ import { claimCallId, newCall, saveCall } from "./call_state.ts";
 import { execute, UNUSABLE } from "./execute.ts";
 import { clear } from "./gate.ts";
 import type { AgentHost } from "./host.ts";
+import { userMessage } from "./input_guard.ts";
 import { Loop } from "./loop.ts";
 import {
   type Input,
@@ -110,19 +111,15 @@ export async function runNestedAgent(
   for (const { role, content, toolCalls, toolResults } of history) {
     // With no input of its own, the history is the caller's and has met no guard.
     const guarded = role === "user" && input === undefined;
-    past.push(toStored({
-      role,
-      content: guarded
-        ? await admitInput(host, scope, setup, content)
-        : content,
-      toolCalls,
-      toolResults,
-    }));
+    const message = guarded
+      ? userMessage(agent, await admitInput(host, scope, setup, content))
+      : { role, content, toolCalls, toolResults };
+    past.push(toStored(message));
   }
   const transcript = new JournalTranscript(journal, past);
   if (input !== undefined && transcript.isNew) {
     const content = await admitInput(host, scope, setup, input);
-    transcript.append({ role: "user", content });
+    transcript.append(userMessage(agent, content));
   }
   const answer = await traced(
     scope.run,

@@ -3,6 +3,8 @@
  * @module
  */
 
+import { isRefusal } from "./input_guard.ts";
+
 /** Holds text back until the hook has seen all that could change it. */
 export class OutputGuard {
   /** What has been let through. */
@@ -39,9 +41,8 @@ export class OutputGuard {
     if (text.length < this.#nextTry) return;
     let cut = text.length - this.#window;
     if (/[\udc00-\udfff]/.test(text[cut])) cut--;
-    const whole = await this.#check(text);
-    const head = await this.#check(text.slice(0, cut));
-    if (whole === head + await this.#check(text.slice(cut))) {
+    const head = await this.#headBefore(cut);
+    if (head !== undefined) {
       this.#nextTry = 1.5 * this.#window;
       await this.#let(cut, head);
     } else {
@@ -54,6 +55,20 @@ export class OutputGuard {
   async end(): Promise<void> {
     const text = this.#held;
     if (text) await this.#let(text.length, await this.#check(text));
+  }
+
+  /** What the hook makes of the held text up to `cut`, if cutting there changes nothing. */
+  async #headBefore(cut: number): Promise<string | undefined> {
+    const text = this.#held;
+    try {
+      const whole = await this.#check(text);
+      const head = await this.#check(text.slice(0, cut));
+      const tail = await this.#check(text.slice(cut));
+      return whole === head + tail ? head : undefined;
+    } catch (error) {
+      // A piece of a word may read as a banned one, so only `end` can refuse.
+      if (!isRefusal(error)) throw error;
+    }
   }
 
   async #let(length: number, passed: string): Promise<void> {

@@ -7,6 +7,7 @@ import type { StreamChunk } from "../protocol/chunk.ts";
 import type { Message } from "../protocol/message.ts";
 import type { Scope } from "../runs/run.ts";
 import type { AnyAgent } from "./agent.ts";
+import { badHookResult } from "./input_guard.ts";
 import { OutputGuard } from "./output_guard.ts";
 import { runContext } from "./tool_context.ts";
 
@@ -67,8 +68,11 @@ function guardedRelay(scope: Scope, agent: AnyAgent): Relay {
   const { output, outputWindow = Infinity } = agent.config.hooks!;
   const context = runContext(scope, agent);
   let over = false;
-  const check = async (text: string): Promise<string> =>
-    await stopper.race(output!(text, context)) ?? text;
+  const check = async (text: string): Promise<string> => {
+    const passed = await stopper.race(output!(text, context)) ?? text;
+    if (typeof passed !== "string") throw badHookResult(agent, "output");
+    return passed;
+  };
   const show = (
     event: Parameters<NonNullable<typeof sink>["event"]>[0],
   ): void => {

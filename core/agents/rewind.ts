@@ -41,7 +41,8 @@ export async function findRewind(
   const leavesAQuestion = previous?.role === "user" ||
     previous?.role === "tool";
   if (
-    found.role === "tool" || !(replacing || answersAgain || leavesAQuestion)
+    found.role === "tool" || found.role === "system" ||
+    !(replacing || answersAgain || leavesAQuestion)
   ) {
     throw failure(
       "INVALID_INPUT",

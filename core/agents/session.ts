@@ -18,6 +18,7 @@ import { decidedCalls } from "./deferred.ts";
 import { execute } from "./execute.ts";
 import { clear } from "./gate.ts";
 import type { AgentHost } from "./host.ts";
+import { userMessage } from "./input_guard.ts";
 import { Loop } from "./loop.ts";
 import type { Input } from "./messages.ts";
 import { agentRunner } from "./nested.ts";
@@ -151,7 +152,7 @@ export class Session {
     const request = options.request?.id;
     const from = hold.lastSeq + 1;
     if (content !== undefined) {
-      thread.append({ role: "user", content, request });
+      thread.append({ ...userMessage(this.#agent, content), request });
     }
     thread.start = thread.messages.length;
     thread.latest = {

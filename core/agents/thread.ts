@@ -178,7 +178,8 @@ export class Thread implements Transcript, Ledger {
       const text = typeof content === "string"
         ? content
         : content.find((part) => part.type === "text")?.text ?? "";
-      this.hold.describe({ title: /^.{0,80}/su.exec(text.trim())![0] });
+      const title = /^.{0,80}/su.exec(text.trim())![0];
+      this.hold.describe({ title, titleSeq: stored.seq });
     }
   }
 
@@ -190,6 +191,9 @@ export class Thread implements Transcript, Ledger {
   /** Hides the messages from `seq` on. Load the thread afterwards. */
   hideFrom(seq: number): void {
     this.hold.truncate(seq);
+    if (seq <= (this.hold.summary.titleSeq as number)) {
+      this.hold.describe({ title: undefined, titleSeq: undefined });
+    }
     const window = this.journal.get<Window>("window");
     if (window && window.from >= seq - 1) {
       const system = window.system.filter((message) => message.seq < seq);

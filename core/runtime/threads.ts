@@ -148,7 +148,7 @@ export class Threads {
     }
     return (await this.#edit(id, userId, "reject", async (thread) => {
       await thread.settle();
-      thread.append({ role, content, metadata });
+      thread.append({ role, content, metadata, posted: true });
       return { id: thread.messages.at(-1)!.id };
     }))!;
   }

@@ -275,3 +275,37 @@ Deno.test("retention removes idle threads but not paused ones, and erasing a use
     "paused",
   ]]]);
 });
+
+Deno.test("an attachment survives a refusal that had another cause", async () => {
+  let down = true;
+  const { run, model } = setUp(() => down ? faults.status(400) : "Ok");
+  await assert.rejects(run([PNG]), { code: "LLM_BAD_REQUEST" });
+  await assert.rejects(run("Well?"), { code: "LLM_BAD_REQUEST" });
+  down = false;
+  await run("Try again");
+  assert.match(JSON.stringify(model.requests.at(-1).body), /aGVsbG8=/);
+});
+
+Deno.test("an edit of the first message takes its words out of the title", async () => {
+  const { run, cogitator } = setUp(() => "Ok");
+  const me = { userId: "u" };
+  const idOf = async (i) =>
+    (await cogitator.threads.get("t", me)).messages[i].id;
+  const title = async () => (await cogitator.threads.list(me)).threads[0].title;
+  await run("My password is hunter2", me);
+  await run("I cannot sign in", { ...me, fromMessageId: await idOf(0) });
+  assert.equal(await title(), "I cannot sign in");
+  await run("Hello?", me);
+  await run("Anyone?", { ...me, fromMessageId: await idOf(2) });
+  assert.equal(await title(), "I cannot sign in");
+});
+
+Deno.test("an edit may not replace an operator's message", async () => {
+  const { run, cogitator } = setUp(() => "Ok");
+  const rule = { role: "system", content: "No refunds." };
+  const { id: fromMessageId } = await cogitator.threads.add("t", rule);
+  await assert.rejects(run("Refund me", { fromMessageId }), {
+    code: "INVALID_INPUT",
+    message: /fromMessageId/,
+  });
+});

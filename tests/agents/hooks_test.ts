@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { CogitatorError } from "@cognikit/core";
 import { faults } from "@cognikit/core/testing";
 import * as fc from "fast-check";
-import { call, lastResult, setUp, simpleTool } from "./support.ts";
+import { call, FORMATS, lastResult, setUp, simpleTool } from "./support.ts";
 
 const redact = (text) => text.replace(/\d{4}-\d{4}/g, "[card]");
 const refuse = (text) => {
@@ -151,3 +151,84 @@ Deno.test("the output hook covers reasoning, and text that a cut left unchecked 
   assert.equal(thought, "It is [card].");
   assert.doesNotMatch(await everything(app), /1234-5678/);
 });
+
+Deno.test("the input hook also sees what was posted, or said to another agent, once each", async () => {
+  const seen = [];
+  const input = (text) => (seen.push(text), refuse(text), redact(text));
+  const { run, model, cogitator, agent } = setUp(() => "Ok", {
+    hooks: { input },
+  });
+  const post = (role, content) => cogitator.threads.add("t", { role, content });
+  await cogitator.run(agent.clone({ name: "lax", hooks: {} }), {
+    threadId: "t",
+    input: "A 1111-1111",
+  });
+  await post("user", "B 2222-2222");
+  await post("assistant", "C secret");
+  const { id: fromMessageId } = await post("user", "D secret");
+  await assert.rejects(run(undefined, { fromMessageId }), {
+    code: "CONTENT_REFUSED",
+  });
+  await run("E");
+  await run("F");
+  assert.equal(model.requests.length, 3);
+  const sent = JSON.stringify(model.requests.slice(1).map(({ body }) => body));
+  assert.doesNotMatch(sent, /1111|2222|secret/);
+  assert.match(sent, /A \[card\].*B \[card\].*withheld/);
+  assert.equal(seen.map((text) => text[0]).join(""), "ABCDEDF");
+});
+
+Deno.test("after a handoff, the question passes the new agent's input hook", async () => {
+  const next = setUp(["Ok"], { name: "next", hooks: { input: redact } });
+  const { run } = setUp([call("transfer_to_next")], { handoffs: [next.agent] });
+  await run("Mine is 1234-5678");
+  assert.equal(next.model.requests[0].messages[0].content, "Mine is [card]");
+});
+
+Deno.test("the toolResult hook gets a long result whole, and what it gives is cut", async () => {
+  const row = { pin: "1234-5678", notes: "x".repeat(200_000) };
+  const app = setUp([call("t"), "Ok"], {
+    tools: [simpleTool("t", () => row)],
+    hooks: { toolResult: ({ result }) => void delete result.pin },
+  });
+  await app.run("Go");
+  assert.match(lastResult(app.model), /^\{"notes":"x+\n\[Cut: 100000 of/);
+  assert.doesNotMatch(await everything(app), /1234-5678/);
+  assert.equal(row.pin, "1234-5678");
+});
+
+Deno.test("the output hook refuses nothing that is only a piece of a word", async () => {
+  const output = (text) => refuse(/\bsecret\b/.test(text) ? "secret" : "");
+  const words = "The undersecretary and the secretary keep secrets, topsecret.";
+  for (let size = 1; size <= 12; size++) {
+    const text = (async function* () {
+      yield* words.match(new RegExp(`.{1,${size}}`, "g"));
+    })();
+    const { run } = setUp([{ text }], { hooks: { output, outputWindow: 6 } });
+    assert.equal((await run("Go")).output, words);
+  }
+});
+
+for (const hook of ["input", "output"]) {
+  Deno.test(`an ${hook} hook that answers yes or no fails the run, by name`, async () => {
+    for (const verdict of [true, false]) {
+      const { run } = setUp(["Ok"], { hooks: { [hook]: () => verdict } });
+      await assert.rejects(run("Go"), {
+        code: "CONFIGURATION_ERROR",
+        message: new RegExp(`hooks.${hook}`),
+      });
+    }
+  });
+}
+
+for (const format of FORMATS) {
+  Deno.test(`${format} takes a thread whose hooks left nothing of a message`, async () => {
+    const hooks = { input: (text) => text.replace("Um", ""), output: () => "" };
+    const { run, model, stored } = setUp(() => "Ok", { format, hooks });
+    await assert.rejects(run("Um"), { code: "CONTENT_REFUSED" });
+    assert.deepEqual(await stored(), []);
+    await run("One");
+    await run("Two");
+    assert.deepEqual(model.refused, []);
+  });
+}
