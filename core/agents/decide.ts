@@ -4,6 +4,7 @@
  */
 
 import type { Transport } from "../chat/transport.ts";
+import { failure } from "../protocol/error.ts";
 import type { Answers, AuthContext } from "../protocol/run.ts";
 import { Journal } from "../runs/journal.ts";
 import type { RunOptions } from "../runs/options.ts";
@@ -66,6 +67,13 @@ export async function decideAsOther(
     const allowed = wait?.target.name === target.name &&
       await mayDecide(settings, parts, wait, userId, auth);
     if (!allowed) throw accessDenied(key);
+    if (wait.hadDeps && !settings.deps) {
+      throw failure(
+        "CONFIGURATION_ERROR",
+        "This run's deps came with its owner's request, which an approver's decision lacks. " +
+          "Build them from the run's scope with new Cogitator({ deps }); the call still waits.",
+      );
+    }
   }
 
   const decider = { ...auth };

@@ -19,8 +19,10 @@ export function decidedCalls(scope: Scope): CallState[] {
   const { run, journal } = scope;
   return journal.at("deferred").entries<Deferral>().flatMap(([id, origin]) => {
     const state = loadCall(scope, id)!;
+    // One that has yet to run needs the deps of its own scope.
     const ours = origin.target.name === run.plan.target.name &&
-      JSON.stringify(origin.scope) === JSON.stringify(run.scope);
+      (state.status === "done" ||
+        JSON.stringify(origin.scope) === JSON.stringify(run.scope));
     const decided = waitsOf(scope, state).every((wait) => wait.answer);
     return ours && decided ? [state] : [];
   });

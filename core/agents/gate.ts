@@ -142,6 +142,7 @@ function takeVerdict(
     target: run.plan.target,
     agent: state.agent,
     scope: run.scope,
+    hadDeps: run.deps !== undefined,
     approval: asJson({
       toolCallId: state.id,
       toolName: tool.name,

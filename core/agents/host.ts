@@ -19,6 +19,19 @@ export interface ProviderConfig extends Omit<Provider, "api" | "model"> {
 /** `provider/model`, or a model together with its provider. */
 export type ModelRef = string | { name: string; provider: ProviderConfig };
 
+/**
+ * An agent's say in how its models are reached.
+ * @internal
+ */
+export interface ModelAccess {
+  /** The provider of a model whose name has no prefix. */
+  provider?: string;
+  /** Serves one provider only. */
+  apiKey?: string;
+  /** A model of that provider. By default the first of the list. */
+  keyFor?: ModelRef;
+}
+
 /** The price of a million tokens, in any one currency. */
 export interface ModelPrice {
   /** Input that is not cached. */
@@ -68,11 +81,11 @@ export interface AgentHost {
   /** The app's hook for file references. */
   readonly resolveFile?: FileResolver;
   /**
-   * Finds a list of models. `apiKey` serves the first one's provider only.
+   * Finds a list of models.
    * @throws {CogitatorError} `CONFIGURATION_ERROR` for an unknown provider or a missing key.
    */
   resolveModels(
     models: readonly (ModelRef | undefined)[],
-    options: { provider?: string; apiKey?: string },
+    access: ModelAccess,
   ): ModelEndpoint[];
 }

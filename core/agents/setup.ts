@@ -15,7 +15,12 @@ import {
   SETTINGS,
   toolName,
 } from "./agent.ts";
-import type { AgentHost, ModelEndpoint, ModelRef } from "./host.ts";
+import type {
+  AgentHost,
+  ModelAccess,
+  ModelEndpoint,
+  ModelRef,
+} from "./host.ts";
 import { type AnyTool, tool } from "./tool.ts";
 
 /** What a workflow or a swarm adds to an agent for one task. */
@@ -53,10 +58,12 @@ export type Parts = readonly (AnyAgent | AnyTool)[];
 /** Whose settings to ask an agent's `configure` for. */
 export type Tenant = { userId?: string; scope: unknown; deps: unknown };
 
+type Settings = AgentSettings<never> & Pick<ModelAccess, "keyFor">;
+
 async function settingsOf(
   agent: AnyAgent,
   { userId, scope, deps }: Tenant,
-): Promise<AgentSettings<never>> {
+): Promise<Settings> {
   const { config } = agent;
   if (!config.configure) return config;
   const own = await config.configure({ userId, scope, deps: deps as never });
@@ -66,6 +73,8 @@ async function settingsOf(
     model: own?.model ?? config.model,
     tools: own?.tools ?? config.tools,
     apiKey: own?.apiKey ?? config.apiKey,
+    // The agent's own key must not follow a tenant's model to another provider.
+    keyFor: own?.apiKey ? undefined : [config.model].flat()[0],
   };
 }
 
@@ -76,9 +85,10 @@ export async function setUp(
   agent: AnyAgent,
   extras: Extras = {},
 ): Promise<Setup> {
-  const { instructions, model, tools = [], apiKey } = agent.config.configure
-    ? await stopper.race(settingsOf(agent, run))
-    : agent.config;
+  const { instructions, model, tools = [], apiKey, keyFor }: Settings =
+    agent.config.configure
+      ? await stopper.race(settingsOf(agent, run))
+      : agent.config;
   const all = [...tools, ...extras.tools ?? [], ...agent.handoffs.map(handoff)];
   return {
     agent,
@@ -86,7 +96,7 @@ export async function setUp(
       .join("\n\n") || undefined,
     models: host.resolveModels(
       Array.isArray(model) ? model : [model as ModelRef | undefined],
-      { provider: agent.config.provider, apiKey },
+      { provider: agent.config.provider, apiKey, keyFor },
     ),
     tools: indexTools(all, agent.name),
     definitions: all.map((each) => each.toJSON()),

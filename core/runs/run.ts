@@ -9,7 +9,7 @@ import type { Pause, RunEvent, RunSink } from "../protocol/run.ts";
 import { addUsage, emptyUsage, type Usage } from "../protocol/usage.ts";
 import type { RecordKey, Store } from "../store/store.ts";
 import { acquire, type Claim, type WhenBusy } from "./acquire.ts";
-import { borrowDeps, type Borrowed } from "./deps.ts";
+import { borrowDepsIn, type Borrowed } from "./deps.ts";
 import type { Hold } from "./hold.ts";
 import { Journal } from "./journal.ts";
 import { setLiveStream } from "./live_stream.ts";
@@ -44,9 +44,10 @@ export interface RunPlan {
   store?: Store;
   /**
    * `create` makes the record if need be, and `existing` requires it.
-   * `on-pause` stores nothing unless the run pauses.
+   * `on-pause` stores nothing unless the run pauses, and `while-going`
+   * stores everything but keeps it only if the run pauses.
    */
-  record: "create" | "existing" | "on-pause";
+  record: "create" | "existing" | "on-pause" | "while-going";
   /** What to do if the record is in use. */
   whenBusy: WhenBusy;
   /** The run's id. By default a new one. */
@@ -199,10 +200,7 @@ export class Run implements Scope {
 
   /** Builds the run's deps, once. Call it after the scope is settled. */
   async loadDeps(): Promise<void> {
-    this.#borrowed ??= borrowDeps(this.settings, {
-      ...this.options,
-      scope: this.scope,
-    });
+    this.#borrowed ??= borrowDepsIn(this.scope, this.settings, this.options);
     this.deps = (await this.stopper.race(this.#borrowed)).deps;
   }
 
@@ -268,9 +266,8 @@ export class Run implements Scope {
       await this.#briefly(meter.delivered());
     }
     const pinned = pinIfUnsettled(hold);
-    await hold.end(
-      plan.record === "on-pause" && !pinned ? "remove" : "release",
-    );
+    const passing = plan.record === "on-pause" || plan.record === "while-going";
+    await hold.end(passing && !pinned ? "remove" : "release");
   }
 
   async #holdRecord(): Promise<void> {

@@ -51,6 +51,8 @@ export interface Wait {
   agent?: string;
   /** The asking run's scope. */
   scope?: unknown;
+  /** That run had deps, so an approver cannot go on with it unless the runtime builds them. */
+  hadDeps?: boolean;
   /** Set for an approval. */
   approval?: PendingApproval;
   /** Set for a question. */

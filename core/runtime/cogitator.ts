@@ -13,6 +13,7 @@ import {
 import type {
   AgentHost,
   FileResolver,
+  ModelAccess,
   ModelEndpoint,
   ModelRef,
 } from "../agents/host.ts";
@@ -197,9 +198,9 @@ export class Cogitator implements AgentHost {
   /** Finds models by name. See {@link AgentHost.resolveModels}. */
   resolveModels(
     models: readonly (ModelRef | undefined)[],
-    options: { provider?: string; apiKey?: string } = {},
+    access: ModelAccess = {},
   ): ModelEndpoint[] {
-    return this.#models.resolve(models, options);
+    return this.#models.resolve(models, access);
   }
 
   /**

@@ -4,6 +4,7 @@
  */
 
 import type {
+  ModelAccess,
   ModelEndpoint,
   ModelPrice,
   ModelRef,
@@ -79,7 +80,7 @@ export class Models {
   /** See `AgentHost.resolveModels`. */
   resolve(
     refs: readonly (ModelRef | undefined)[],
-    { provider, apiKey }: { provider?: string; apiKey?: string },
+    { provider, apiKey, keyFor }: ModelAccess,
   ): ModelEndpoint[] {
     // A tenant whose key is blank must not be served on the runtime's.
     if (apiKey !== undefined && !apiKey?.trim?.()) {
@@ -87,9 +88,12 @@ export class Models {
     }
     const found = (refs.length ? refs : [undefined])
       .map((ref) => this.#find(ref ?? this.#config.defaultModel, provider));
+    const [, , keyed] = apiKey && keyFor
+      ? this.#find(keyFor, provider)
+      : found[0];
     return found.map(([name, model, config]) => {
       const id = name ? `${name}/${model}` : model;
-      const own = apiKey !== undefined && config === found[0][2]
+      const own = apiKey !== undefined && config === keyed
         ? { ...config, apiKey }
         : config;
       return {
