@@ -29,7 +29,8 @@ export const SSE_HEADERS: Readonly<Record<string, string>> = {
  */
 export const MAX_BACKLOG = 16 * 1024 * 1024;
 
-const DEFAULT_HEARTBEAT_MS = 5_000;
+/** The time between heartbeats, unless another is set. */
+export const DEFAULT_HEARTBEAT_MS = 5_000;
 
 /** @throws {RangeError} Unless `ms` is absent, or a whole number that a timer can wait. */
 export function checkHeartbeat(ms: number = 0): void {

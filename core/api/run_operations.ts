@@ -9,6 +9,7 @@ import { accessDenied } from "../runs/store_errors.ts";
 import { Swarm } from "../swarms/swarm.ts";
 import { locateRun } from "../workflows/executor.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
+import { keepingAlive } from "./decision.ts";
 import { type Call, type Operation, streamed } from "./operation.ts";
 import { mayTouch } from "./policy.ts";
 import { RunEncoder } from "./run_encoder.ts";
@@ -102,7 +103,7 @@ const resumeRun: Operation<RunResumeRequest, RunResumeResponse, StoredRun> = {
   startsWork: true,
   handle(call, run) {
     const { caller: { auth }, params: { id }, input } = call;
-    if (!run.owned) return decide(call, run);
+    if (!run.owned) return keepingAlive(call, decide(call, run));
     if (run.workflow) return resumeOwnWorkflow(call, run.workflow, id, true);
     return withSwarm(
       call,
