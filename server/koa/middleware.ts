@@ -39,6 +39,7 @@ export function sendError(
   const logger: Logger = ctx.state.cogitator?.runtime.logger ?? console;
   const reply = errorReply(error, logger, operation);
   if (ctx.headerSent) return void ctx.res.destroy();
+  discardBody(ctx);
   ctx.respond = true;
   sendReply(ctx, reply);
 }
@@ -54,9 +55,16 @@ function readBytes(
 ): Promise<Uint8Array | undefined> {
   return getRawBody(req, { limit }).catch((error) => {
     if (error.status !== 413) throw error;
-    // A client that is still sending does not read its answer until the rest is taken.
-    return void req.resume();
+    return undefined;
   });
+}
+
+/**
+ * Until the rest of a refused body is taken, its sender may not read the answer,
+ * and on Deno the connection's next request waits.
+ */
+function discardBody({ req }: Context): void {
+  req.resume();
 }
 
 /** Gives `ctx.request.body`, parsing it unless earlier middleware has. */
@@ -69,7 +77,8 @@ export async function readBody(ctx: Context, limit?: number): Promise<unknown> {
     !Object.keys(body).length;
   if (body === undefined || skipped) {
     const read: ReadBytes = (most) => readBytes(ctx.req, most);
-    return request.body = await readJsonBody(header, read, limit);
+    return request.body = await readJsonBody(header, read, limit)
+      .finally(() => discardBody(ctx));
   }
   const sent = ctx.request.length || header("transfer-encoding");
   if (sent && !isJsonType(header("content-type"))) throw notJson();

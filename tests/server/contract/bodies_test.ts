@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { finished } from "node:stream/promises";
 import { assertRefused, contract } from "../harness.ts";
 
 const HI = JSON.stringify({ input: "Hi" });
@@ -128,6 +130,27 @@ contract(
       );
       assert.equal((await post(HI.padEnd(limit))).status, 200);
       assert.equal(api.model.requests.length, 1);
+    }
+  },
+);
+
+contract(
+  "a refused body is taken to its end, so that its connection can go on",
+  async (start) => {
+    const api = await start();
+    const raw = HI.padEnd(2 ** 21);
+    for (
+      const [path, type, status] of [
+        [RUN, "application/json", 413],
+        [RUN, "text/plain", 415],
+        ["/nowhere", "application/json", 404],
+      ]
+    ) {
+      const ended = once(api.server, "request").then(([req]) => finished(req));
+      const headers = { "content-type": type };
+      const answer = await api.request("POST", path, { raw, headers });
+      assert.equal(answer.status, status);
+      await ended;
     }
   },
 );
