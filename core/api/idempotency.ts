@@ -165,8 +165,14 @@ async function holdRequest(
  * Whether another try would undo a decision or repeat an effect. Any other
  * failure is not kept, since its cause may pass.
  */
-function isFinal(error: unknown, refusal: Refusal, { signal }: Call): boolean {
-  if (signal.aborted || Object(error).retryable) return false;
+function isFinal(
+  error: unknown,
+  refusal: Refusal,
+  { signal, streamId }: Call,
+): boolean {
+  // A resumable stream's signal also carries a cancel, which is a decision.
+  const cancelled = streamId && signal.reason?.code === "RUN_ABORTED";
+  if ((signal.aborted && !cancelled) || Object(error).retryable) return false;
   return refusal.code === "RUN_ABORTED" || refusal.code === "RUN_INTERRUPTED" ||
     !!refusal.afterEffect;
 }

@@ -28,7 +28,8 @@ import {
 } from "./job_record.ts";
 import type { Call, Frames, StreamEncoder } from "./operation.ts";
 import { findNamed } from "./policy.ts";
-import { framesOf, type Position } from "./resumable_follower.ts";
+import { framesOf } from "./resumable_batch.ts";
+import type { Position } from "./resumable_follower.ts";
 import { streamKey } from "./resumable_log.ts";
 
 /** Batches of events per read. */

@@ -5,8 +5,8 @@
 
 import { onAbort } from "../chat/on_abort.ts";
 import { digest } from "../protocol/digest.ts";
+import { failure } from "../protocol/error.ts";
 import type { RunSink } from "../protocol/run.ts";
-import { stopReason } from "../runs/hold.ts";
 import { shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { checkAnonymous } from "./caller.ts";
@@ -15,13 +15,14 @@ import { EventStream, SSE_HEADERS } from "./event_stream.ts";
 import { keyOf } from "./idempotency.ts";
 import type { Call, Frames, Operation } from "./operation.ts";
 import { execute } from "./perform.ts";
+import { framesOf } from "./resumable_batch.ts";
 import {
   findStream,
   followLog,
-  framesOf,
   noSuchStream,
   type Position,
   readStream,
+  streamIdOfKey,
 } from "./resumable_follower.ts";
 import { StreamLog, type StreamSummary } from "./resumable_log.ts";
 import type { OpenStream } from "./serve.ts";
@@ -72,7 +73,10 @@ export async function serveResumably(
 ): Promise<undefined> {
   const { runner } = call.api.runtime;
   const early = new Stopper();
-  const leave = (): void => early.stop(stopReason("cancel"));
+  const leave = (): void =>
+    early.stop(
+      failure("STREAM_ABORTED", "The caller left before the stream began."),
+    );
   if (call.signal.aborted) leave();
   // Until the first frame the caller has no id to come back with, so leaving aborts.
   const detach = onAbort(call.signal, leave);
@@ -106,10 +110,8 @@ async function logFor(
   const { api: { runtime: { runner }, resumableStreams }, caller } = call;
   const key = keyOf(call);
   const route = routeOf(operation, call);
-  let id = key &&
-    `str_${
-      (await digest([caller.userId, route, key, call.input])).slice(0, 32)
-    }`;
+  let id = key && await streamIdOfKey(call, key);
+  const request = key && await digest([route, key, call.input]);
   while (true) {
     if (runner.closing) throw shuttingDown();
     const log = await StreamLog.open(runner, {
@@ -118,6 +120,7 @@ async function logFor(
       userId: caller.userId,
       threadId: operation.threadId?.(call),
       route,
+      request,
       parent,
     });
     if (log) return log;
@@ -128,7 +131,9 @@ async function logFor(
       continue;
     }
     const sound = twin.ended ? twin.ended === "finish" : twin.head.leased;
-    if (sound && framesOf(twin.log[0]).first === 1) {
+    if (
+      sound && twin.request === request && framesOf(twin.log[0]).first === 1
+    ) {
       await findStream(call, id!);
       return { id: id!, after: 0 };
     }

@@ -4,6 +4,7 @@
  */
 
 import { onAbort } from "../chat/on_abort.ts";
+import { digest } from "../protocol/digest.ts";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import { patienceOf } from "../runs/acquire.ts";
@@ -11,12 +12,13 @@ import { stopReason } from "../runs/hold.ts";
 import { shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { fromStore, storeFailure } from "../runs/store_errors.ts";
-import type { LogEntry, LogRange, Snapshot } from "../store/store.ts";
+import type { LogRange, Snapshot } from "../store/store.ts";
 import { refusalOf } from "./errors.ts";
 import type { EventStream } from "./event_stream.ts";
 import { createErrorEvent } from "./events.ts";
 import type { Call } from "./operation.ts";
 import { mayTouch } from "./policy.ts";
+import { framesOf } from "./resumable_batch.ts";
 import { isWrittenBy, streamKey, type StreamSummary } from "./resumable_log.ts";
 
 /** A place in a stream. */
@@ -58,6 +60,15 @@ export function lastEventOf(call: Call): Position | undefined {
   return { id, after: Number(after) };
 }
 
+/** The id of the first stream that the caller begins with an `Idempotency-Key`. */
+export async function streamIdOfKey(
+  { caller }: Call,
+  key: string,
+): Promise<string> {
+  const hash = await digest([caller.userId, key.toLowerCase()]);
+  return `str_${hash.slice(0, 32)}`;
+}
+
 /** Reads one of the caller's streams, if it exists. */
 export async function readStream(
   { api: { runtime: { store, limits } }, caller: { userId } }: Call,
@@ -86,14 +97,6 @@ export async function findStream(
   if (!found) throw noSuchStream();
   if (await mayTouch(call, found.threadId)) return found;
   throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
-}
-
-/** The frames of one entry of a log, and the number of the first. */
-export function framesOf(
-  { seq, value }: LogEntry,
-): { first: number; frames: string[] } {
-  const frames: string[] = JSON.parse(value);
-  return { first: seq - frames.length + 1, frames };
 }
 
 /**

@@ -11,6 +11,7 @@ import type { Runner } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import type { RecordKey } from "../store/store.ts";
 import type { Frames } from "./operation.ts";
+import { packFrames } from "./resumable_batch.ts";
 
 /** What `resumableStreams` may set. */
 export interface ResumableOptions {
@@ -37,6 +38,8 @@ export interface StreamSummary {
   threadId?: string;
   /** The route that began it. */
   route?: string;
+  /** The digest of the request that began it, if that had an `Idempotency-Key`. */
+  request?: string;
   /** How often a follower must say that it is there, if at all. */
   watchMs?: number;
   /** Its last frame is stored: that of a `finish`, or of an `error`. */
@@ -45,7 +48,9 @@ export interface StreamSummary {
 
 /** What a {@link StreamLog} is opened with. An `unwatchedMs` of `Infinity` suits a background run. */
 export interface LogOptions
-  extends ResumableOptions, Pick<StreamSummary, "threadId" | "route"> {
+  extends
+    ResumableOptions,
+    Pick<StreamSummary, "threadId" | "route" | "request"> {
   /** Its owner, who alone may follow it. */
   userId: string | undefined;
   /** By default a new one. Letters, digits, `_` and `-`. */
@@ -73,7 +78,7 @@ export function isWrittenBy(runner: Runner, id: string): boolean {
 
 /**
  * One stream's log, as its writer holds it. Frames are numbered from 1. Each
- * entry of the record is an array of frames, whose `seq` is that of its last.
+ * entry of the record is a batch of frames, whose `seq` is that of its last.
  *
  * Give it to an encoder as its {@link Frames}, return {@link StreamLog.flush}
  * from the sink's own, run under {@link StreamLog.stopper}, and always close it.
@@ -92,7 +97,7 @@ export class StreamLog implements Frames {
 
   readonly #runner: Runner;
   readonly #hold: Hold;
-  readonly #route: string | undefined;
+  readonly #origin: Pick<StreamSummary, "route" | "request">;
   readonly #maxSize: number;
   readonly #batchMs: number;
   readonly #watchMs: number | undefined;
@@ -146,7 +151,7 @@ export class StreamLog implements Frames {
     this.threadId = options.threadId;
     this.#runner = runner;
     this.#hold = hold;
-    this.#route = options.route;
+    this.#origin = { route: options.route, request: options.request };
     this.#maxSize = options.maxLogSize ?? 8 * 1024 * 1024;
     this.#batchMs = options.batchMs ?? 250;
     writing.set(
@@ -221,7 +226,7 @@ export class StreamLog implements Frames {
     const hold = this.#hold;
     if (!hold.lastSeq) {
       const { threadId } = this;
-      hold.describe({ threadId, route: this.#route, watchMs: this.#watchMs });
+      hold.describe({ threadId, ...this.#origin, watchMs: this.#watchMs });
     }
     if (this.#storedSize + size > this.#maxSize) {
       // A log can only be cut from its end, so its newer half is written again.
@@ -233,7 +238,7 @@ export class StreamLog implements Frames {
       for (const frame of frames) this.#kept.push(frame);
     }
     hold.lastSeq = this.seq - 1;
-    hold.append(JSON.stringify(frames));
+    hold.append(packFrames(frames));
   }
 
   #dropUnstored(): void {

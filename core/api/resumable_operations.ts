@@ -10,12 +10,19 @@ import {
   noSuchStream,
   type Position,
   type StoredStream,
+  streamIdOfKey,
 } from "./resumable_follower.ts";
 import { streamKey } from "./resumable_log.ts";
 import { BOOLEAN, object } from "./schemas.ts";
 
-const find = (call: Call): Promise<StoredStream> =>
-  findStream(call, call.params.id);
+/** A sender who stops before the first frame has come knows the stream only by its key. */
+function findByIdOrKey(call: Call): Promise<StoredStream> {
+  const { id } = call.params;
+  return findStream(call, id).catch(async (error) => {
+    if (error?.code !== "STREAM_NOT_FOUND") throw error;
+    return findStream(call, await streamIdOfKey(call, id));
+  });
+}
 
 const attachStream: Operation<unknown, Position, StoredStream> = {
   name: "attachStream",
@@ -23,7 +30,7 @@ const attachStream: Operation<unknown, Position, StoredStream> = {
   group: "streams",
   method: "GET",
   path: "/streams/:id",
-  find,
+  find: (call) => findStream(call, call.params.id),
   follows: true,
   handle(call, { head: { id } }) {
     const from = lastEventOf(call) ?? { id, after: 0 };
@@ -34,11 +41,12 @@ const attachStream: Operation<unknown, Position, StoredStream> = {
 
 const cancelStream: Operation<unknown, { cancelled: boolean }, StoredStream> = {
   name: "cancelStream",
-  summary: "Stop the run of a resumable stream",
+  summary:
+    "Stop the run of a resumable stream, named by its id or its Idempotency-Key",
   group: "streams",
   method: "POST",
   path: "/streams/:id/cancel",
-  find,
+  find: findByIdOrKey,
   async handle({ api, caller: { userId } }, { head: { id }, ended }) {
     const cancelled = !ended && await api.runtime.runner.edit(
       { key: streamKey(id), userId, create: false, whenBusy: "cancel" },

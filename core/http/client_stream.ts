@@ -4,6 +4,7 @@
  */
 
 import { onAbort } from "../chat/on_abort.ts";
+import { uuid } from "../chat/uuid.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import { isObject } from "../protocol/json.ts";
 import { parseJson } from "../providers/wire.ts";
@@ -38,7 +39,8 @@ export function streamEvents<Event>(
   options: CallOptions,
 ): AsyncIterableIterator<Event> {
   return batchIterator<Event, Read>((push) => {
-    const { signal } = options;
+    const { signal, idempotencyKey = uuid() } = options;
+    const attaching = request.method === "GET";
     const line = new AbortController();
     let source: Source | undefined;
     let stopListening: (() => void) | undefined;
@@ -62,7 +64,10 @@ export function streamEvents<Event>(
         if (event.type === "start" && id) event.streamId = streamIdOf(id);
         finished = event.type === "finish";
         push(event as Event);
-      } else if (id && id === lastId && /UNAVAILABLE$/.test(`${event.code}`)) {
+      } else if (
+        (id || attaching) && id === lastId &&
+        /UNAVAILABLE$/.test(`${event.code}`)
+      ) {
         // With no id of its own, this is the replica's trouble and not the run's.
         return void (cutBy = serverError(event, { retryable: true }));
       } else fault = serverError({ ...Object(failed), ...event });
@@ -103,7 +108,7 @@ export function streamEvents<Event>(
       return send(
         { ...client, retry },
         { ...request, lastEventId: lastId },
-        { ...options, signal: line.signal },
+        { ...options, idempotencyKey, signal: line.signal },
         open,
       );
     }
@@ -111,8 +116,10 @@ export function streamEvents<Event>(
     /** Hanging up would not stop a resumable run. One that was only attached to is left alone. */
     function stop(): void {
       line.abort();
-      if (!lastId || request.method !== "POST") return;
-      const path = ["streams", streamIdOf(lastId), "cancel"];
+      if (attaching || (heard && !lastId)) return;
+      // Before its first event has come, a stream is known only by its key.
+      const id = lastId ? streamIdOf(lastId) : idempotencyKey;
+      const path = ["streams", id, "cancel"];
       send(
         client,
         { method: "POST", path, body: {}, harmless: true },

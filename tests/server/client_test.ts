@@ -2,10 +2,18 @@ import assert from "node:assert/strict";
 import { operations } from "../../core/api/operations.ts";
 import { createClient } from "../../core/http/mod.ts";
 import { aborted, contract, held } from "./harness.ts";
-import { APPROVE, shop, tour } from "./shop.ts";
+import { APPROVE, shop, tour, tourStreams } from "./shop.ts";
 
 /** Rows that are for browsers, or that speak another client's protocol. */
-const NOT_FOR_THE_CLIENT = ["getDocs", "getDocsFile"];
+const NOT_FOR_THE_CLIENT = [
+  "getDocs",
+  "getDocsFile",
+  "uiChat",
+  "agUiRun",
+  "createChatCompletion",
+  "listModels",
+  "getModel",
+];
 
 const clientOf = ({ url }, user, options?) =>
   createClient({ baseUrl: url, headers: { "x-user": user }, ...options });
@@ -14,24 +22,30 @@ contract(
   "createClient has a working method for every operation",
   async (start) => {
     const products = shop();
-    const server = await start({ ...products.exposed, enableSwagger: true });
+    const server = await start({
+      ...products.exposed,
+      enableSwagger: true,
+      resumableStreams: true,
+    });
     const unused = new Set(operations.map(({ name }) => name));
-    const seen = await tour(
-      clientOf(server, "ann", {
-        retry: false,
-        fetch(url, init) {
-          const row = operations.find(({ method, path }) =>
-            method === init.method &&
-            new RegExp(`^${path.replace(/:\w+/g, "[^/]+")}$`)
-              .test(new URL(url).pathname)
-          );
-          unused.delete(row.name);
-          assert.equal(init.headers.has("idempotency-key"), !!row.startsWork);
-          return fetch(url, init);
-        },
-      }),
-      products,
-    );
+    const client = clientOf(server, "ann", {
+      retry: false,
+      fetch(url, init) {
+        const row = operations.find(({ method, path }) =>
+          method === init.method &&
+          new RegExp(`^${path.replace(/:\w+/g, "[^/]+")}$`)
+            .test(new URL(url).pathname)
+        );
+        unused.delete(row.name);
+        assert.equal(init.headers.has("idempotency-key"), !!row.startsWork);
+        return fetch(url, init);
+      },
+    });
+    const seen = await tour(client, products);
+    const { attached, cancel } = await tourStreams(client);
+    assert.deepEqual([attached.status, cancel], ["paused", {
+      cancelled: false,
+    }]);
     assert.deepEqual([...unused].sort(), NOT_FOR_THE_CLIENT.toSorted());
 
     for (const kind of ["agent", "workflow", "swarm", "mended"]) {
@@ -90,30 +104,36 @@ contract(
   },
 );
 
-contract(
-  "createClient runs nothing twice when every first answer is lost",
-  async (start) => {
-    const products = shop();
-    const server = await start({ ...products.exposed, enableSwagger: true });
-    const answered = new Set();
-    const client = clientOf(server, "ann", {
-      retry: { initialDelay: 1 },
-      async fetch(url, init) {
-        const response = await fetch(url, init);
-        const key = init.headers.get("idempotency-key");
-        if (!key || answered.has(key)) return response;
-        answered.add(key);
-        await response.text();
-        throw new TypeError("fetch failed");
-      },
-    });
-    const seen = await tour(client, products);
-    assert.equal(seen.swarm.output, "Refunded");
-    assert.equal(products.refunds.length, 6);
-    assert.equal(products.model.requests.length, 2 * 7 + 1);
-    assert.equal(products.ran.join(), "charge,ship,charge,ship,ship,ship");
-  },
-);
+for (const resumableStreams of [false, true]) {
+  contract(
+    `createClient runs nothing twice when every first answer is lost, with resumableStreams: ${resumableStreams}`,
+    async (start) => {
+      const products = shop();
+      const server = await start({
+        ...products.exposed,
+        enableSwagger: true,
+        resumableStreams,
+      });
+      const answered = new Set();
+      const client = clientOf(server, "ann", {
+        retry: { initialDelay: 1 },
+        async fetch(url, init) {
+          const response = await fetch(url, init);
+          const key = init.headers.get("idempotency-key");
+          if (!key || answered.has(key)) return response;
+          answered.add(key);
+          await response.text();
+          throw new TypeError("fetch failed");
+        },
+      });
+      const seen = await tour(client, products);
+      assert.equal(seen.swarm.output, "Refunded");
+      assert.equal(products.refunds.length, 6);
+      assert.equal(products.model.requests.length, 2 * 7 + 1);
+      assert.equal(products.ran.join(), "charge,ship,charge,ship,ship,ship");
+    },
+  );
+}
 
 contract("leaving a client's stream stops the run", async (start) => {
   const { reply, asked } = held();

@@ -296,6 +296,8 @@ export function withServers(run, mountByDefault = VIEWS.Koa) {
             .map(({ role, content }) => `${role}: ${content}`),
       };
     }
+    /** Adds a step for after every server has stopped. */
+    start.afterwards = (step) => stops.unshift(step);
     try {
       await run(start);
     } finally {

@@ -86,7 +86,9 @@ contract(
       Object.keys(paths).filter((path) => path.startsWith("/swarms")),
       [
         "/swarms",
-        ...["run", "stream", "blackboard"].map((end) => `/swarms/desk/${end}`),
+        ...["run", "stream", "blackboard", "jobs"].map((end) =>
+          `/swarms/desk/${end}`
+        ),
       ],
     );
     const { requestBody, responses } = paths["/swarms/desk/run"].post;
