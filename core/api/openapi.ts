@@ -6,7 +6,7 @@
 import type { JsonObject, JsonSchema } from "../protocol/json.ts";
 import type { RouteContext } from "./context.ts";
 import { MAX_KEY_LENGTH } from "./idempotency.ts";
-import { inputSchema, toDialect } from "./openapi_schema.ts";
+import { addWorkflowInput, inputSchema, toDialect } from "./openapi_schema.ts";
 import type { Operation } from "./operation.ts";
 import { ERROR, OBJECT, STRING } from "./schemas.ts";
 
@@ -50,6 +50,14 @@ const IDEMPOTENCY_KEY = {
   schema: { type: "string", maxLength: MAX_KEY_LENGTH },
 };
 
+const LAST_EVENT_ID = {
+  name: "Last-Event-ID",
+  in: "header",
+  description: "The `id` of the last event that was had of a resumable " +
+    "stream. The answer is the events after it, and nothing is started.",
+  schema: STRING,
+};
+
 /**
  * Describes `operations` as one server has them, with a path of its own for
  * each agent, workflow and swarm.
@@ -72,14 +80,33 @@ export function createOpenApiDocument(
   const paths: Record<string, JsonObject> = {};
   const schemas: Record<string, JsonSchema> = {};
 
+  // A workflow's name may hold characters that a component's may not.
+  const inputs = new Map(
+    Object.entries(api.workflows).map(([name, workflow], at) => [
+      name,
+      addWorkflowInput(workflow, `Workflow${at + 1}Input`, schemas),
+    ]),
+  );
+
   for (const operation of operations) {
     const served = instancesOf(operation, api);
     if (served.length === 0) continue;
     const shared = describe(operation, api, schemas);
-    for (const { path, operationId } of served) {
+    const startsWorkflow = operation.path.startsWith("/workflows/") &&
+      Object(operation.input?.properties).input;
+    for (const { path, operationId, name } of served) {
       (paths[path] ??= {})[operation.method.toLowerCase()] = {
         operationId,
         ...shared,
+        ...startsWorkflow &&
+          {
+            requestBody: workflowBody(
+              operation,
+              api,
+              name!,
+              inputs.get(name!)!,
+            ),
+          },
         ...auth && operation.open && { security: [] },
       };
     }
@@ -95,7 +122,10 @@ export function createOpenApiDocument(
     paths,
     components: {
       schemas,
-      parameters: { IdempotencyKey: IDEMPOTENCY_KEY },
+      parameters: {
+        IdempotencyKey: IDEMPOTENCY_KEY,
+        LastEventId: LAST_EVENT_ID,
+      },
       ...auth && {
         securitySchemes: { bearerAuth: { type: "http", scheme: "bearer" } },
       },
@@ -106,14 +136,33 @@ export function createOpenApiDocument(
 function instancesOf(
   operation: Operation,
   api: RouteContext,
-): { path: string; operationId: string }[] {
+): { path: string; operationId: string; name?: string }[] {
   const path = operation.path.replace(PARAMETER, "{$1}");
   const kind = NAMED.exec(operation.path)?.[1] as "agents" | undefined;
   if (!kind) return [{ path, operationId: operation.name }];
   return Object.keys(api[kind]).map((name) => ({
     path: path.replace("{name}", encodeURIComponent(name)),
     operationId: `${operation.name}_${name}`,
+    name,
   }));
+}
+
+/** The body that starts one workflow, whose `input` has the schema `input`. */
+function workflowBody(
+  operation: Operation,
+  api: RouteContext,
+  name: string,
+  input: JsonSchema,
+): JsonObject {
+  const schema = toDialect(inputSchema(operation, api)!);
+  const required = Object(api.workflows[name].input?.json.required).length > 0;
+  Object(schema.properties).input = input;
+  if (required) schema.required = ["input"];
+  return { required, content: json(schema) };
+}
+
+function json(schema: JsonSchema): JsonObject {
+  return { "application/json": { schema } };
 }
 
 /** Gives what all of an operation's paths share, and adds its schemas to `schemas`. */
@@ -128,9 +177,9 @@ function describe(
     schemas[name] = toDialect(schema);
     return { $ref: `#/components/schemas/${name}` };
   };
-  const json = (schema: JsonSchema): JsonObject => ({
-    "application/json": { schema },
-  });
+  const streams = operation.stream || operation.follows;
+  const resumes = operation.follows ||
+    (api.resumableStreams && operation.path.endsWith("/stream"));
   const input = inputSchema(operation, api);
   const answer = operation.answer && refer(`${title}Answer`, operation.answer);
   const error = operation.errorBody ? OBJECT : refer("ErrorResponse", ERROR);
@@ -146,6 +195,7 @@ function describe(
       ...operation.startsWork
         ? [{ $ref: "#/components/parameters/IdempotencyKey" }]
         : [],
+      ...resumes ? [{ $ref: "#/components/parameters/LastEventId" }] : [],
     ],
     requestBody: method === "POST" && input
       ? {
@@ -155,13 +205,13 @@ function describe(
       : undefined,
     responses: {
       [status]: {
-        description: operation.stream && !answer
+        description: streams && !answer
           ? "Server-sent events, each with one JSON object as its data."
           : "Success.",
-        content: answer || operation.stream
+        content: answer || streams
           ? {
             ...answer && json(answer),
-            ...operation.stream && { "text/event-stream": { schema: STRING } },
+            ...streams && { "text/event-stream": { schema: STRING } },
           }
           : undefined,
       },

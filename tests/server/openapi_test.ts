@@ -3,10 +3,11 @@ import { createHash } from "node:crypto";
 import Router from "@koa/router";
 import { Validator } from "@cfworker/json-schema";
 import { Validator as DocumentValidator } from "@seriousme/openapi-schema-validator";
+import { z } from "zod";
 import { toDialect } from "../../core/api/openapi_schema.ts";
 import { createClient, createHandler } from "../../core/http/mod.ts";
 import { faults } from "../../core/testing/mod.ts";
-import { Agent, Cogitator, inMemoryStore } from "../../mod.ts";
+import { Agent, Cogitator, inMemoryStore, WorkflowBuilder } from "../../mod.ts";
 import {
   cogitatorApp,
   createContextMiddleware,
@@ -14,7 +15,7 @@ import {
 } from "../../server/koa/mod.ts";
 import { swaggerAssets } from "../../server/koa/swagger_assets.ts";
 import { assertRefused, contract, quietKoa, withServers } from "./harness.ts";
-import { shop, tour } from "./shop.ts";
+import { shop, tour, tourStreams } from "./shop.ts";
 
 const documentOf = async (api) => (await api.get("/openapi.json")).body;
 
@@ -120,6 +121,7 @@ contract(
       agents: { ...exposed.agents, chat },
       script: ["Seen", faults.status(429, { retryAfterMs: 1_000 })],
       runtime: { memory: store },
+      resumableStreams: true,
       enableSwagger: true,
     });
     const document = await documentOf(api);
@@ -173,6 +175,7 @@ contract(
       });
     const ann = clientOf("ann");
     await tour(ann, products);
+    await tourStreams(ann);
     const picture = { type: "image", data: "aGk=", mediaType: "image/png" };
     const { threadId } = await ann.agents.run("chat", { input: [picture] });
     await ann.threads.get(threadId);
@@ -249,6 +252,69 @@ contract(
       await start({ ...exposed, enableSwagger: true }),
     );
     assert.equal(fieldsOf(free, "/swarms/desk/run").timeout.default, undefined);
+  },
+);
+
+contract(
+  "each workflow's routes show the input that it takes",
+  async (start) => {
+    const Part = z.object({
+      size: z.number().positive().nullable(),
+      get parts() {
+        return z.array(Part).optional();
+      },
+    });
+    const taking = (schema) =>
+      new WorkflowBuilder("w").initialState({}).input(schema)
+        .addNode("a", () => ({})).build();
+    const workflows = {
+      "a b": taking(z.object({
+        part: Part,
+        pair: z.tuple([z.string(), z.number()]).optional(),
+        tags: z.record(z.string(), z.literal(1)).optional(),
+      })),
+      plain: taking({
+        type: "object",
+        properties: { n: { $ref: "#/$defs/a~1b" }, any: true },
+        required: [],
+        $defs: { "a/b": { type: "integer", exclusiveMinimum: 0, minimum: 5 } },
+      }),
+      bare: shop().exposed.workflows.returns,
+    };
+    const api = await start({ workflows, enableSwagger: true });
+    const document = await documentOf(api);
+    assert.deepEqual(await new DocumentValidator().validate(document), {
+      valid: true,
+    });
+    const part = { size: 1, parts: [{ size: null }] };
+    for (
+      const [name, input, fits] of [
+        ["a%20b", { part, pair: ["a", 1], tags: { a: 1 }, input: "Hi" }, true],
+        ["a%20b", { part: { size: 1, parts: [{ size: 0 }] } }, false],
+        ["a%20b", { part, other: 1 }, false],
+        ["a%20b", undefined, false],
+        ["plain", { n: 5, any: [] }, true],
+        ["plain", { n: 4 }, false],
+        ["plain", undefined, true],
+        ["bare", { input: "Hi" }, true],
+        ["bare", { n: 1 }, false],
+      ]
+    ) {
+      const body = input ? { input } : {};
+      const { status } = await api.post(`/workflows/${name}/run`, body);
+      assert.equal(status, fits ? 200 : 400);
+      for (const route of ["run", "stream", "jobs"]) {
+        const { schema } = document.paths[`/workflows/${name}/${route}`].post
+          .requestBody.content["application/json"];
+        const { schemas } = document.components;
+        const whole = JSON.parse(
+          JSON.stringify({ ...schema, components: { schemas } }),
+          (_, part) => part?.nullable ? { enum: part.enum } : part,
+        );
+        const { valid } = new Validator(whole, "4").validate(body);
+        assert.equal(valid, fits, `${name}/${route} ${JSON.stringify(body)}`);
+      }
+    }
   },
 );
 
