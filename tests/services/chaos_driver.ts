@@ -6,6 +6,7 @@
 
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Reading } from "./chaos_streams.ts";
 import { sql, until } from "./replica_cluster.ts";
 
 const SERVERS = ["a", "b", "c"];
@@ -71,8 +72,7 @@ export class Driver {
   }
 
   /** One request, sent with one key however often it takes. Some callers hang up first. */
-  #request(random, send) {
-    const idempotencyKey = crypto.randomUUID();
+  #request(random, send, idempotencyKey = crypto.randomUUID()) {
     let hangUp = random() < 0.1 && Math.floor(random() * 60);
     return this.#insist(random, (server, signal) => {
       if (hangUp !== false) {
@@ -84,6 +84,46 @@ export class Driver {
     });
   }
 
+  /** Reads a stream to its end. It drops its connection up to twice, and comes back to any server. */
+  async #follow(random, run, connect, reading = new Reading()) {
+    for (let drops = Math.floor(random() * 3); !reading.end; drops--) {
+      const limit = reading.frames.length + 1 + Math.floor(random() * 6);
+      await this.#insist(random, (server, signal) =>
+        reading.read(
+          (headers) => connect(server, headers, signal),
+          () => drops > 0 && reading.frames.length >= limit,
+        ));
+      if (!reading.end) this.count("dropped streams");
+    }
+    (run.readings ??= []).push(reading);
+    this.count(`streams ended by ${reading.end}`);
+    return reading;
+  }
+
+  /** Asks on a streaming route, then with the same key for the whole answer. */
+  async #streamed(random, run, path, body, send) {
+    const key = crypto.randomUUID();
+    const reading = await this.#follow(
+      random,
+      run,
+      (server, headers, signal) =>
+        server.send(path, body, { "idempotency-key": key, ...headers }, signal),
+    );
+    // `start` comes before the run has its thread.
+    run.acknowledged ||= reading.events
+      .some(({ type }) => !/^(start|error)$/.test(type));
+    if (random() < 0.3) {
+      // A second reader joins from some frame, as a reloaded page does.
+      const { id } = random.pick(reading.frames.slice(0, -1));
+      const attach = (server, headers, signal) =>
+        server.send(`/streams/${id.split(":")[0]}`, undefined, headers, signal);
+      await this.#follow(random, run, attach, new Reading(id));
+    }
+    const answer = await this.#request(random, send, key);
+    reading.output = answer.output;
+    return answer;
+  }
+
   async #inBackground(random, run, body) {
     const { id } = await this.#request(
       random,
@@ -91,13 +131,21 @@ export class Driver {
     );
     run.acknowledged = true;
     this.count("jobs");
+    const reading = random() < 0.5 && await this.#follow(
+      random,
+      run,
+      (server, headers, signal) =>
+        server.send(`/jobs/${id}/stream`, undefined, headers, signal),
+    );
     for (;; await sleep(150)) {
       const { result, error } = await this.#insist(
         random,
         (server, signal) => server.jobs.get(id, { signal }),
       );
       if (error) throw error;
-      if (result) return result;
+      if (!result) continue;
+      if (reading) reading.output = result.output;
+      return result;
     }
   }
 
@@ -106,26 +154,30 @@ export class Driver {
     const run = { tag, threadId, verb };
     this.runs.push(run);
     const body = { threadId, input: `${verb} ${tag} ${mishap}`.trim() };
+    const ask = (path, body, send) =>
+      how === "stream"
+        ? this.#streamed(random, run, `/agents/clerk/${path}`, body, send)
+        : this.#request(random, send);
     try {
       let answer = how === "job"
         ? await this.#inBackground(random, run, body)
-        : await this.#request(
-          random,
+        : await ask(
+          "stream",
+          body,
           (server, options) => server.agents.run("clerk", body, options),
         );
       run.acknowledged = true;
       if (answer.status === "paused") {
-        const [paused, approved] = [answer, random() < 0.85];
-        run.approved = approved;
+        run.approved = random() < 0.85;
         this.count("approvals");
-        answer = await this.#request(random, (server, options) =>
-          server.agents
-            .resume(
-              "clerk",
-              paused,
-              { defaultDecision: { approved } },
-              options,
-            ));
+        const decision = { defaultDecision: { approved: run.approved } };
+        const paused = { threadId, pauseId: answer.pauseId };
+        answer = await ask(
+          "resume/stream",
+          { ...decision, pauseId: paused.pauseId, threadId },
+          (server, options) =>
+            server.agents.resume("clerk", paused, decision, options),
+        );
       }
       assert.equal(answer.status, "completed");
       run.output = answer.output;
@@ -163,7 +215,7 @@ export class Driver {
     "freeze before a worker's effect": (random) =>
       this.#ambush(random, "job", "model", "freeze"),
     "death in a server's effect": (random) =>
-      this.#ambush(random, "run", "tool", "die"),
+      this.#ambush(random, "stream", "tool", "die"),
     "death in a worker's effect": (random) =>
       this.#ambush(random, "job", "tool", "die"),
     SIGKILL: async (random) => {
@@ -215,7 +267,7 @@ export class Driver {
           tag: `r${caller}-${n}`,
           threadId,
           verb: random.pick(["pay", "pay", "act", "say"]),
-          how: random.pick(["run", "run", "job"]),
+          how: random.pick(["run", "stream", "job"]),
         });
       }
     };
