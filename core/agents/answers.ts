@@ -21,6 +21,8 @@ export interface SignedAnswers extends Answers {
   auth?: AuthContext;
   /** Set instead when someone other than the owner decides. */
   decider?: AuthContext;
+  /** That decider has already approved these calls, and a stop or a crash kept one from starting. */
+  again?: boolean;
 }
 
 /** The refusal of answers that fit no waiting call or question. */
@@ -28,6 +30,11 @@ export function notPaused(
   why = "Nothing here waits for an answer.",
 ): CogitatorError {
   return failure("RUN_NOT_PAUSED", why);
+}
+
+/** The refusal of an approver's second click. */
+export function alreadyDecided(): CogitatorError {
+  return notPaused("You have already decided this.");
 }
 
 /**

@@ -20,6 +20,12 @@ type Attachment = MediaPart | FileReference;
 // A run reads its own copies of messages, so no entry serves two runs.
 const resolved = new WeakMap<Attachment, MediaPart | string>();
 
+// A reference costs its sender a few bytes, and us the whole file.
+const loaded = new WeakMap<Scope, { files: number; bytes: number }>();
+const MAX_FILES = 500;
+/** In multiples of `maxAttachmentBytes`. */
+const MAX_LOADED = 5;
+
 /**
  * Takes a user's input into a run: applies the `input` hook, and refuses what
  * the model could not take, which would fail every later turn of the thread.
@@ -68,15 +74,24 @@ export async function forModel(
   model: ModelEndpoint,
   part: Attachment,
 ): Promise<ContentPart> {
-  const ready = await prepare(host, scope, agent, model, part);
+  const ready = await prepare(host, scope, agent, model, part).catch(
+    (error) => {
+      // A file that has gone since it was taken must not fail every later turn.
+      scope.stopper.check();
+      const { id: runId, settings: { logger } } = scope.run;
+      logger.error("resolveFile failed", { runId, error });
+      resolved.set(part, "");
+      return "";
+    },
+  );
   return typeof ready === "string" ? omitted(part) : ready;
 }
 
 /** Empties the parts that take a list past `maxBytes`, so that they read as not available. */
 export function withinLimit(parts: MediaPart[], maxBytes: number): MediaPart[] {
   return parts.map((part) => {
-    const { data, url, ...empty } = part;
-    const bytes = (data ?? url ?? "").length * 0.75;
+    const { data: _data, url: _url, ...empty } = part;
+    const bytes = sizeOf(part);
     if (bytes > maxBytes) return empty;
     maxBytes -= bytes;
     return part;
@@ -119,22 +134,32 @@ async function resolve(
   agent: AnyAgent,
   part: Attachment,
 ): Promise<MediaPart | string> {
+  const { maxAttachmentBytes } = scope.run.settings.limits;
   let media: MediaPart = part;
   if ("fileId" in part) {
     if (!host.resolveFile) return "this server takes no fileId.";
+    const total = loaded.get(scope) ?? { files: 0, bytes: 0 };
+    loaded.set(scope, total);
+    const maxBytes = MAX_LOADED * maxAttachmentBytes;
+    const tooMuch =
+      `a run loads at most ${MAX_FILES} files, and ${maxBytes} bytes in all.`;
+    if (++total.files > MAX_FILES || total.bytes > maxBytes) return tooMuch;
     const { type, mediaType, filename } = part;
     const file = await scope.stopper.race(
       host.resolveFile(part, runContext(scope, agent)),
     );
     if (!file) return "there is no such file.";
     media = { type, mediaType, filename, ...file };
+    if ((total.bytes += sizeOf(media)) > maxBytes) return tooMuch;
   } else if (part.url !== undefined && !/^(https?|data):/i.test(part.url)) {
     // Providers read other schemes, such as gs:, with the server's own rights.
     return "its url must be an http, https or data URL.";
   }
-  const { maxAttachmentBytes } = scope.run.settings.limits;
-  const base64 = media.data ?? media.url ?? "";
-  return base64.length * 0.75 > maxAttachmentBytes + 128
+  return sizeOf(media) > maxAttachmentBytes + 128
     ? `it is larger than ${maxAttachmentBytes} bytes.`
     : media;
+}
+
+function sizeOf({ data, url }: MediaPart): number {
+  return (data ?? url ?? "").length * 0.75;
 }

@@ -11,10 +11,11 @@ import type { RunOptions } from "../runs/options.ts";
 import { accessDenied, fromStore } from "../runs/store_errors.ts";
 import { type RunTarget, Waits } from "../runs/waits.ts";
 import type { RecordKey, Store } from "../store/store.ts";
-import { notPaused, type SignedAnswers } from "./answers.ts";
+import { alreadyDecided, type SignedAnswers } from "./answers.ts";
 import { mayDecide } from "./approver.ts";
 import type { AgentHost } from "./host.ts";
 import type { Parts } from "./setup.ts";
+import { isApprovedAndIdle } from "./turn.ts";
 
 /** An approver's decisions. Each call must be named; there is no default. */
 export interface DecideOptions extends Answers {
@@ -47,10 +48,10 @@ export async function decideAsOther(
     options: RunOptions & SignedAnswers,
   ) => Promise<{ status?: "completed" | "paused" }>,
 ): Promise<Receipt> {
-  const read = async (): Promise<[Waits, string | undefined]> => {
+  const read = async (): Promise<[Waits, Journal, string | undefined]> => {
     const record = await fromStore(store.read(key, { journal: true }));
     const journal = new Journal().load(record?.journal ?? []);
-    return [new Waits(journal), record?.head.owner ?? undefined];
+    return [new Waits(journal), journal, record?.head.owner ?? undefined];
   };
   const decidedByCaller = (waits: Waits, id: string): boolean =>
     (waits.get(id)?.answer?.verdict?.decidedBy ?? waits.past(id)?.by) ===
@@ -58,11 +59,14 @@ export async function decideAsOther(
 
   const ids = Object.keys(decisions);
   if (ids.length === 0 || auth.userId === undefined) throw accessDenied(key);
-  const [waits, userId] = await read();
-  if (ids.every((id) => decidedByCaller(waits, id))) {
-    throw notPaused("You have already decided this.");
+  const [waits, journal, userId] = await read();
+  const again = ids.every((id) => decidedByCaller(waits, id));
+  const idle = (id: string): boolean =>
+    decisions[id]?.approved === true && isApprovedAndIdle(waits, journal, id);
+  if (again && !(key.kind === "thread" && ids.some(idle))) {
+    throw alreadyDecided();
   }
-  for (const id of ids) {
+  for (const id of again ? [] : ids) {
     const wait = waits.get(id);
     const allowed = wait?.target.name === target.name &&
       await mayDecide(settings, parts, wait, userId, auth);
@@ -79,7 +83,7 @@ export async function decideAsOther(
   const decider = { ...auth };
   try {
     const { status = "completed" } = await resume(
-      { userId, decider, pauseId, decisions, transport },
+      { userId, decider, again, pauseId, decisions, transport },
     );
     return { status };
   } catch (error) {

@@ -28,6 +28,18 @@ export function decidedCalls(scope: Scope): CallState[] {
   });
 }
 
+/** Where the first deferred call came from that waits for nobody and has yet to run. */
+export function firstIdleCall(scope: Scope): Deferral | undefined {
+  return scope.journal.at("deferred").entries<Deferral>().find(
+    ([id, { target }]) => {
+      const state = loadCall(scope, id)!;
+      return target.name === scope.run.plan.target.name &&
+        state.status !== "done" &&
+        waitsOf(scope, state).every((wait) => wait.answer);
+    },
+  )?.[1];
+}
+
 /**
  * Opens a turn that asks for the decided calls again. Providers take a result
  * only straight after its call, and history is never rewritten.

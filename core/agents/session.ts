@@ -12,9 +12,14 @@ import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
 import type { AnyAgent } from "./agent.ts";
 import { type AgentAnswer, type AgentResult, summarize } from "./answer.ts";
-import { applyAnswers, notPaused, type SignedAnswers } from "./answers.ts";
+import {
+  alreadyDecided,
+  applyAnswers,
+  notPaused,
+  type SignedAnswers,
+} from "./answers.ts";
 import { admitInput } from "./attachments.ts";
-import { decidedCalls } from "./deferred.ts";
+import { decidedCalls, firstIdleCall } from "./deferred.ts";
 import { execute } from "./execute.ts";
 import { clear } from "./gate.ts";
 import type { AgentHost } from "./host.ts";
@@ -91,6 +96,7 @@ export class Session {
     const thread = this.#thread;
     const retried = this.#isRetry() && await this.#retry();
     if (retried) return retried;
+    if (answers.decider && answers.again) return this.#startApproved();
     // The thread may be paused in one run while an older, deferred call is decided.
     const named = Object.keys({ ...answers.decisions, ...answers.responses })
       .flatMap((id) => run.waits.get(id) ?? []);
@@ -129,6 +135,19 @@ export class Session {
       result: undefined,
     };
     return this.#see(loop);
+  }
+
+  /** Runs approved calls now, which would otherwise wait for the owner's next message. */
+  async #startApproved(): Promise<AgentResult> {
+    const run = this.#run;
+    const paused = run.waits.shown().some((wait) => !wait.deferred);
+    if (!paused) await this.#thread.settle("the run was stopped");
+    const origin = !paused && firstIdleCall(run);
+    if (!origin) throw alreadyDecided();
+    run.scope = origin.scope;
+    await run.loadDeps();
+    await this.#begin({});
+    return this.#see(this.#loop({}));
   }
 
   #loop(briefing: Briefing): Loop {

@@ -56,7 +56,7 @@ export interface AgentRunOptions<Deps = unknown>
 /** Options of a resume. */
 export type AgentResumeOptions<Deps = unknown> =
   & AgentOptions<Deps>
-  & Omit<SignedAnswers, "decider">;
+  & Omit<SignedAnswers, "decider" | "again">;
 
 /** Options of a run that keeps no thread. */
 export interface AgentChatOptions<Deps = unknown>

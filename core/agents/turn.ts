@@ -5,7 +5,8 @@
  */
 
 import type { ToolResult } from "../protocol/message.ts";
-import type { RunTarget } from "../runs/waits.ts";
+import type { Journal } from "../runs/journal.ts";
+import type { RunTarget, Waits } from "../runs/waits.ts";
 import {
   type CallState,
   fingerprint,
@@ -111,6 +112,19 @@ function outlastsTurn(ledger: Ledger, state: CallState): boolean {
     workOf(ledger, state).branches("call").some((calls) =>
       calls.entries<CallState>().some(([, inner]) => awaitsItsStart(inner))
     );
+}
+
+/** Whether an approver has approved the call with this id, at any depth, and it has not begun. */
+export function isApprovedAndIdle(
+  waits: Waits,
+  root: Journal,
+  id: string,
+): boolean {
+  return waits.get(id)?.answer?.verdict?.approved ??
+    root.branches("call").some((calls) => {
+      const state = calls.get<CallState>(id);
+      return !!state && awaitsItsStart(state);
+    });
 }
 
 function awaitsItsStart({ status, needsApprover }: CallState): boolean {

@@ -8,7 +8,7 @@ import type { Usage } from "../protocol/usage.ts";
 import type { Journal } from "./journal.ts";
 import type { Logger } from "./logger.ts";
 
-/** One request to a model. After a crash it may be reported twice: keep the first per `callId`. */
+/** One request to a model. After a crash it may be reported twice: keep one per `callId`. */
 export interface UsageRecord {
   /** Unique to the request. Each retry has its own. */
   callId: string;

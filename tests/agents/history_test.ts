@@ -309,3 +309,37 @@ Deno.test("an edit may not replace an operator's message", async () => {
     message: /fromMessageId/,
   });
 });
+
+Deno.test("a file that can no longer be read blocks no later turn", async () => {
+  let gone = false;
+  const resolveFile = () => gone ? Promise.reject(new Error("ENOENT")) : PNG;
+  const { run, model, logged } = setUp(() => "Ok", {
+    runtime: { resolveFile },
+  });
+  const input = [{ type: "image", fileId: "f1" }];
+  await run(input);
+  gone = true;
+  await assert.rejects(run(input), /ENOENT/);
+  await run("And now?");
+  assert.match(JSON.stringify(model.requests[1].body), /not available/);
+  assert.match(logged[0].error.message, /ENOENT/);
+});
+
+Deno.test("a short message cannot make a run load files without bound", async () => {
+  for (const [bytes, most] of [[900, 6], [3, 500]]) {
+    let loads = 0;
+    const data = "AAAA".repeat(bytes / 3);
+    const { run, stored, cogitator, agent } = setUp([], {
+      runtime: {
+        resolveFile: () => (loads++, { ...PNG, data }),
+        limits: { maxAttachmentBytes: 1000 },
+      },
+    });
+    const parts = Array(2_000).fill({ type: "image", fileId: "f" });
+    const refusal = { code: "INVALID_INPUT", message: /at most 500 files/ };
+    await assert.rejects(run(parts), refusal);
+    const messages = parts.map((part) => ({ role: "user", content: [part] }));
+    await assert.rejects(cogitator.chat(agent, { messages }), refusal);
+    assert.deepEqual([loads, await stored()], [2 * most, []]);
+  }
+});

@@ -127,3 +127,45 @@ Deno.test("a reply that the backend itself aborted is no answer", async () => {
     "LLM_STREAM_TRUNCATED",
   );
 });
+
+Deno.test("a call that has ended can start no effect and ask no question", async () => {
+  const { agent, entered } = shop({ pay: {} });
+  const model = scriptedModel(async ({ messages }) => {
+    if (messages.length === 1) {
+      return { toolCalls: [{ name: "pay", arguments: { order: 1 } }] };
+    }
+    const { once, interrupt } = entered[0].context;
+    const question = { reason: "late", message: "Still there?" };
+    const late = [once("late", () => "paid"), interrupt(question)];
+    return (await Promise.all(late.map(codeOf))).join();
+  });
+  const chat = talk(new Cogitator(), agent.clone({ model }));
+  assert.equal((await chat.say("go")).output, "RUN_ABORTED,RUN_ABORTED");
+});
+
+Deno.test("a result that nests too deeply for a reader is given as text", async () => {
+  const text = "[".repeat(100) + "]".repeat(100);
+  const { agent } = shop({ dig: { execute: () => JSON.parse(text) } });
+  const shown = [];
+  await talk(new Cogitator(), agent).say("dig 1", {
+    onToolResult: ({ result }) => shown.push(result),
+  });
+  assert.deepEqual(shown, [text]);
+});
+
+onEachStore(
+  "a stopped run stores the results of its calls before it ends",
+  async ({ start }) => {
+    const stop = new AbortController(), cog = start();
+    const { agent } = shop({
+      wait: {
+        execute: (_, { signal }) => (stop.abort(), untilAborted(signal)),
+      },
+    });
+    await codeOf(talk(cog, agent).say("wait 1", { signal: stop.signal }));
+    const { log } = await cog.store.read({ kind: "thread", id: "t" }, {
+      log: {},
+    });
+    assert.match(log.at(-1).value, /Outcome unknown.*the run was stopped/);
+  },
+);

@@ -2,11 +2,13 @@ import assert from "node:assert/strict";
 import { scriptedModel } from "../../core/testing/mod.ts";
 import { Agent, Cogitator } from "../../mod.ts";
 import {
+  boss,
   codeOf,
   isSupervisor,
   onEachStore,
   shop,
   talk,
+  untilAborted,
   yes,
 } from "./support.ts";
 
@@ -106,5 +108,74 @@ onEachStore(
       "paid",
     ]);
     assert.equal((await chat.results()).at(-1), "refund 1 ok");
+  },
+);
+
+for (const ending of ["a crash", "a shutdown"]) {
+  for (const moved of [false, true]) {
+    onEachStore(
+      `a decision sent again starts the approved call that ${ending} kept from it${
+        moved ? ", after more messages" : ""
+      }`,
+      async ({ start }) => {
+        const config = {
+          deps: ({ scope }) => scope,
+          limits: { leaseMs: 1_000 },
+        };
+        const first = start(config);
+        const { agent, entered } = shop({
+          refund: {
+            approver: isSupervisor,
+            execute({ order }, { signal }) {
+              if (order === 2) return "paid";
+              if (ending === "a crash") first.crash();
+              else first.runner.drain(1);
+              return untilAborted(signal);
+            },
+          },
+        });
+        const before = talk(first, agent);
+        const { pendingApprovals } = await before.say("refund 1, refund 2", {
+          scope: "north",
+        });
+        if (moved) await before.say("Any news?", { scope: "north" });
+        const decisions = Object.fromEntries(
+          pendingApprovals.map(({ toolCallId }) => [toolCallId, yes]),
+        );
+        const send = (cog, auth = boss) =>
+          cog.decide(agent, "t", { auth, decisions });
+        await codeOf(send(first));
+
+        const next = start(config);
+        assert.equal(
+          await codeOf(send(next, { userId: "x" })),
+          "THREAD_ACCESS_DENIED",
+        );
+        assert.deepEqual(await send(next), { status: "completed" });
+        assert.equal(await codeOf(send(next)), "RUN_NOT_PAUSED");
+        assert.deepEqual(
+          entered.map(({ order, context }) => [order, context.deps]),
+          [[1, "north"], [2, "north"]],
+        );
+      },
+    );
+  }
+}
+
+onEachStore(
+  "an approved call that has not run is not started by another tenant's message",
+  async ({ start }) => {
+    const cog = start({ deps: ({ scope }) => scope });
+    const { agent, entered } = shop({
+      refund: { approver: isSupervisor },
+      send: { requiresApproval: true },
+    });
+    const chat = talk(cog, agent);
+    await chat.say("refund 1, send 2", { scope: "north" });
+    await chat.decide((await chat.waiting())[0]);
+    await chat.say("hello", { scope: "south" });
+    assert.deepEqual(entered, []);
+    await chat.say("hello", { scope: "north" });
+    assert.deepEqual(entered.map(({ context }) => context.deps), ["north"]);
   },
 );
