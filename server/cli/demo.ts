@@ -10,43 +10,38 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
-import { stripVTControlCharacters } from "node:util";
 import type { ModelRef } from "../../core/agents/host.ts";
 import { createClient } from "../../core/http/client.ts";
 import type { Client, ClientStream } from "../../core/http/client_types.ts";
 import { readEnv } from "../../core/runtime/env.ts";
-import { PROVIDERS } from "../../core/runtime/providers.ts";
+import { Models } from "../../core/runtime/models.ts";
 import { scriptedModel } from "../../core/testing/mod.ts";
 import { startDemoServer } from "./demo_server.ts";
+import { loadEnv } from "./load.ts";
+import { explain } from "./problems.ts";
 import { serveModel } from "./serve_model.ts";
+import { STARTER_MODELS } from "./starter_models.ts";
+import { print, visibleJson } from "./terminal.ts";
 
 const QUESTION = "My order A-1042 arrived cracked. Can I have my money back?";
 const THREAD = "demo";
 /** Set in the server's process, to its settings. */
 const SERVER_VARIABLE = "COGNIKIT_DEMO_SERVER";
 
-const REAL_MODELS: Record<string, string> = {
-  openai: "gpt-5.5",
-  anthropic: "claude-haiku-4-5",
-  google: "gemini-flash-latest",
-};
-
-function print(text: string): void {
-  process.stdout.write(
-    stripVTControlCharacters(text).replace(/[^\P{Cc}\n]/gu, ""),
-  );
-}
-
 /** Runs the demo. It starts this same program again as its server. */
 export async function demo(): Promise<void> {
   const settings = process.env[SERVER_VARIABLE];
   if (settings) {
-    process.on("disconnect", () => process.exit());
-    process.send!(await startDemoServer(JSON.parse(settings)));
-    return;
+    const orphaned = once(process, "disconnect");
+    const tell = (message: string, { error }: { error?: unknown } = {}) =>
+      void process.send!(explain(error ?? message));
+    const logger = { warn: tell, error: tell };
+    process.send!(await startDemoServer(JSON.parse(settings), logger));
+    return void await orphaned;
   }
-  const folder = await mkdtemp(join(tmpdir(), "cognikit-demo-"));
+  await loadEnv(process.cwd());
   const { model, close } = await chooseModel();
+  const folder = await mkdtemp(join(tmpdir(), "cognikit-demo-"));
   const env = {
     [SERVER_VARIABLE]: JSON.stringify({ path: join(folder, "demo.db"), model }),
   };
@@ -79,12 +74,11 @@ export async function demo(): Promise<void> {
 async function chooseModel(): Promise<
   { model: ModelRef; close?(): Promise<void> }
 > {
-  const provider = Object.keys(REAL_MODELS).find((name) =>
-    readEnv(PROVIDERS[name].keys)
-  );
   const real = readEnv(["COGNIKIT_MODEL"]) ??
-    (provider && `${provider}/${REAL_MODELS[provider]}`);
+    STARTER_MODELS.find(([, keys]) => readEnv(keys))?.[0];
   if (real) {
+    // The server would tell its client no more than that it is misconfigured.
+    new Models().resolve([real], {});
     print(`Model: ${real}\n`);
     return { model: real };
   }
@@ -115,6 +109,10 @@ async function withServer(
     env: { ...process.env, ...env },
   });
   const exited = once(server, "exit");
+  let cause: string | undefined;
+  server.on("message", (message) => {
+    if (typeof message === "string") cause = message;
+  });
   try {
     const [port] = await Promise.race([
       once(server, "message"),
@@ -125,6 +123,9 @@ async function withServer(
     const baseUrl = `http://127.0.0.1:${port}`;
     print(`\nKoa listens on ${baseUrl} (process ${server.pid}).\n`);
     await use(createClient({ baseUrl }));
+  } catch (error) {
+    // A client is not told a provider's own words, which say what to put right.
+    throw cause ? new Error(cause) : error;
   } finally {
     server.kill("SIGKILL");
     await exited;
@@ -141,7 +142,7 @@ async function show(stream: ClientStream): Promise<void> {
     else if (event.type === "text-end" || event.type === "tool-call-end") {
       print("\n");
     } else if (event.type === "tool-result") {
-      print(`  gets ${JSON.stringify(event.result)}\n`);
+      print(`  gets ${visibleJson(event.result)}\n`);
     } else if (event.type === "approval-required") {
       print("The run pauses for an approval.\n");
     }

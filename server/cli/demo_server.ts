@@ -9,6 +9,7 @@ import Koa from "koa";
 import { Agent } from "../../core/agents/agent.ts";
 import type { ModelRef } from "../../core/agents/host.ts";
 import { tool } from "../../core/agents/tool.ts";
+import type { Logger } from "../../core/runs/logger.ts";
 import { Cogitator } from "../../core/runtime/cogitator.ts";
 import { cogitatorApp } from "../koa/mod.ts";
 import { sqliteStore } from "../stores/sqlite.ts";
@@ -51,6 +52,7 @@ const refund = tool<{ order: string; dollars: number }>({
 /** Starts the server on a free loopback port. @returns The port. */
 export async function startDemoServer(
   { path, model }: DemoSettings,
+  logger: Logger,
 ): Promise<number> {
   const support = new Agent({
     name: "support",
@@ -60,7 +62,7 @@ export async function startDemoServer(
       "in full without asking. Answer in one or two sentences.",
     tools: [findOrder, refund],
   });
-  const cogitator = new Cogitator({ memory: sqliteStore({ path }) });
+  const cogitator = new Cogitator({ memory: sqliteStore({ path }), logger });
   const app = new Koa().use(
     cogitatorApp({ cogitator, agents: { support } }).routes(),
   );

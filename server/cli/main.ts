@@ -3,6 +3,32 @@
  * @module
  */
 
-import { demo } from "./demo.ts";
+import process from "node:process";
+import { manifest } from "./manifest_assets.ts";
+import { report, UsageError } from "./problems.ts";
+import { exit, print } from "./terminal.ts";
+import { help, parseCommand } from "./usage.ts";
 
-await demo();
+async function main(args: string[]): Promise<number | void> {
+  const [first = "help", ...rest] = args;
+  if (/^(-v|--version)$/.test(first)) return print(`${manifest.version}\n`);
+  if (/^(help|-h|--help)$/.test(first)) {
+    return print(help(rest.length ? parseCommand(rest).name : undefined));
+  }
+  const invocation = parseCommand(args);
+  if (invocation.flags.help) return print(help(invocation.name));
+  const commands = await import("./commands.ts");
+  return await commands[invocation.name](invocation);
+}
+
+// A reader that has left, such as `head`, must not take a server down with it.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", () => {});
+}
+
+await exit(
+  await main(process.argv.slice(2)).catch((error) => {
+    report(error);
+    return error instanceof UsageError ? 2 : 1;
+  }) ?? 0,
+);
