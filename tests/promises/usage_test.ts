@@ -171,3 +171,25 @@ onEachStore(
     assert.equal(tokens(), model.usage.totalTokens);
   },
 );
+
+onEachStore("a crash during a retry loses neither request", async (world) => {
+  const { records, onUsage, calls } = bill();
+  const first = world.start({
+    onUsage: () => Promise.reject(new Error("Billing is down.")),
+    llm: {},
+    limits: { leaseMs: 1_000 },
+  });
+  const model = scriptedModel(() =>
+    model.requests.length === 1
+      ? faults.status(503, { retryAfterMs: 20 })
+      : (first.crash(), "lost")
+  );
+  await assert.rejects(talk(first, new Agent({ name: "a", model })).say("hi"));
+  await talk(world.start({ onUsage }), shop({}).agent).works();
+  assert.deepEqual(records.map(({ outcome }) => outcome).sort(), [
+    "completed",
+    "failed",
+    "unknown",
+  ]);
+  assert.equal(calls(), 3);
+});
