@@ -35,6 +35,12 @@ const SERVER = `
   import { Cogitator } from "@cognikit/core";
   import { cogitatorApp } from "@cognikit/core/koa";
   import { sqliteStore } from "@cognikit/core/sqlite";
+  export type {
+    AgentRunRequest, AgentRunResponse, AnonymousPolicy, AuthContext, AuthFunction,
+    AuthorizeThread, BodyParserOptions, CogitatorAppOptions, DepsFunction, ErrorResponse,
+    RouteContext, RunLimits, SwarmRunResponse, WebSocketAuthFunction, WebSocketConfig,
+    WebSocketDepsFunction, WebSocketRunPayload, WorkflowStatusResponse,
+  } from "@cognikit/core/koa";
 
   const cogitator = new Cogitator({ memory: sqliteStore({ path: "a.db" }) });
   const router = cogitatorApp({ cogitator, auth: (ctx) => ({ userId: ctx.get("user") }) });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { scriptedModel } from "../../core/testing/mod.ts";
+import { faults, scriptedModel } from "../../core/testing/mod.ts";
 import { Cogitator } from "../../mod.ts";
 import {
   codeOf,
@@ -26,6 +26,28 @@ Deno.test("by default a run has 30 minutes and a tool call 2", async () => {
     globalThis.setTimeout = setTimeout;
   }
   assert.ok(delays.includes(30) && delays.includes(2), `${delays}`);
+});
+
+Deno.test("by default a model has 5 minutes to begin, and 5 to go on", async () => {
+  const pings = faults.hang({ pings: true, pingMs: 5 });
+  const { now } = performance;
+  let skipped = 0;
+  const racing = setInterval(() => skipped += MINUTE, 20);
+  performance.now = () => now.call(performance) + skipped;
+  const fails = (reply, deadline) => {
+    const { agent } = shop({}, { model: scriptedModel([reply]) });
+    const run = talk(new Cogitator(), agent).say("go", { timeout: MINUTE / 2 });
+    return assert.rejects(run, new RegExp(`300000 ms .timeout.${deadline}`));
+  };
+  try {
+    await Promise.all([
+      fails(pings, "firstOutput"),
+      fails({ text: "Half", fault: pings }, "idle"),
+    ]);
+  } finally {
+    clearInterval(racing);
+    performance.now = now;
+  }
 });
 
 onEachStore(
