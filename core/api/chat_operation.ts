@@ -95,7 +95,10 @@ function toMessage(sent: ChatRouteMessage): Message {
   };
 }
 
-function finishReasonOf(answer: AgentAnswer): FinishReason {
+/** Why an answer ended, in a model's terms. */
+export function finishReasonOf(
+  answer: Pick<AgentAnswer, "blocked" | "truncated" | "iterationLimitReached">,
+): FinishReason {
   if (answer.blocked) {
     return answer.blocked === "refusal" ? "refusal" : "content-filter";
   }

@@ -26,6 +26,9 @@ export type AnonymousPolicy = "allow" | "deny";
 /** A role that a client may give a message. */
 export type ThreadMessageRole = "system" | "user" | "assistant";
 
+/** Another vendor's protocol that a server can speak. */
+export type Protocol = "ai-sdk" | "ag-ui" | "openai";
+
 /** The app's own rule on who may touch a thread, on top of the owner check. */
 export type AuthorizeThread = (
   auth: AuthContext | undefined,
@@ -93,6 +96,8 @@ export interface ApiSettings<Req = never> {
   workflowCheckpoints?: Store | CheckpointStore;
   /** Takes background runs, and those of distributed swarms, to workers. */
   queue?: JobQueue;
+  /** Serves `/agents/:name/ui` for `ai-sdk`, `/agents/:name/ag-ui` for `ag-ui`, and `/v1` for `openai`. */
+  protocols?: readonly Protocol[];
   /** Serves `/openapi.json`, and Swagger UI at `/docs`. */
   enableSwagger?: boolean;
   /** What the OpenAPI document says of itself. */
@@ -184,6 +189,10 @@ export const RULES: Record<keyof ApiOptions, Rule> = {
   queue: [
     "a queue, such as bullQueue({ url })",
     (value) => typeof Object(value).add === "function",
+  ],
+  protocols: [
+    'a list of "ai-sdk", "ag-ui" and "openai"',
+    (v) => listOf(v, (name) => /^(ai-sdk|ag-ui|openai)$/.test(name)),
   ],
   enableSwagger: ["true or false", (value) => typeof value === "boolean"],
   swagger: RECORD,

@@ -78,6 +78,7 @@ export type Group =
   | "runs"
   | "jobs"
   | "streams"
+  | "protocols"
   | "health"
   | "docs";
 

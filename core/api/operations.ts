@@ -12,6 +12,9 @@ import { healthOperations } from "./health_operations.ts";
 import { jobOperations } from "./job_operations.ts";
 import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
+import { agUiRun } from "./protocols/ag_ui.ts";
+import { uiChat } from "./protocols/ai_sdk.ts";
+import { openAiOperations } from "./protocols/openai.ts";
 import { streamOperations } from "./resumable_operations.ts";
 import { runOperations } from "./run_operations.ts";
 import { swarmOperations } from "./swarm_operations.ts";
@@ -31,6 +34,9 @@ export const operations: readonly Operation[] = [
   ...runOperations,
   ...jobOperations,
   ...streamOperations,
+  uiChat,
+  agUiRun,
+  ...openAiOperations,
   ...healthOperations,
   ...docsOperations(operationsOf),
 ];

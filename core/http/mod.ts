@@ -21,6 +21,7 @@ export type {
   ApiOptions,
   ApiSettings,
   AuthorizeThread,
+  Protocol,
   RunLimits,
   ThreadMessageRole,
 } from "../api/context.ts";
@@ -33,6 +34,7 @@ export type {
 export type { JobQueue } from "../api/job_record.ts";
 export type { JobReceipt, JobResponse } from "../api/job_wire.ts";
 export type { SwaggerConfig } from "../api/openapi.ts";
+export { chatThreadId } from "../api/protocols/ids.ts";
 export type { ResumableOptions } from "../api/resumable_log.ts";
 export type { SwarmRunRequest, SwarmRunResponse } from "../api/swarm_wire.ts";
 export type { AddMessageRequest } from "../api/thread_operations.ts";
@@ -50,4 +52,5 @@ export type {
   WorkflowRunResponse,
 } from "../api/workflow_wire.ts";
 export type { AuthContext } from "../protocol/run.ts";
+export type { WorkflowEdge } from "../workflows/workflow.ts";
 export type { PageQuery } from "../api/schemas.ts";

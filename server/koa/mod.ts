@@ -6,12 +6,14 @@
 export type {
   AnonymousPolicy,
   AuthorizeThread,
+  Protocol,
   RunLimits,
   ThreadMessageRole,
 } from "../../core/api/context.ts";
 export type { ErrorResponse } from "../../core/api/errors.ts";
 export * from "../../core/api/events.ts";
 export type { SwaggerConfig } from "../../core/api/openapi.ts";
+export { chatThreadId } from "../../core/api/protocols/ids.ts";
 export type {
   SwarmRunRequest,
   SwarmRunResponse,

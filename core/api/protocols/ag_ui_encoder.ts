@@ -1,0 +1,158 @@
+/**
+ * Writes a run as AG-UI events.
+ * @module
+ */
+
+import { generateId } from "../../protocol/id.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { ToolCall, ToolResult } from "../../protocol/message.ts";
+import { finishReasonOf } from "../chat_operation.ts";
+import type { Refusal } from "../errors.ts";
+import type { Frames } from "../operation.ts";
+import { BOOLEAN, OBJECT, object, STRING } from "../schemas.ts";
+import { pick } from "../wire.ts";
+import { ChatEncoder, type PartFrames, type PartKind } from "./chat_encoder.ts";
+import { ticketOf } from "./ids.ts";
+import type { Conclusion, Submission } from "./submission.ts";
+
+/** The client's own ids, which a run's first and last events repeat. */
+export interface RunIds {
+  /** Its conversation. */
+  threadId: string;
+  /** Its request. */
+  runId: string;
+}
+
+const DECISION = object({ approved: BOOLEAN }, {
+  reason: STRING,
+  editedArgs: OBJECT,
+});
+
+/** A failure as an event. It is also the body of a refusal. */
+export function runError({ message, code }: Refusal): JsonObject {
+  return { type: "RUN_ERROR", message, code };
+}
+
+/** One run of an AG-UI agent. */
+export class AgUiEncoder extends ChatEncoder {
+  readonly #ids: RunIds;
+  readonly #threadId: string;
+  /** The assistant's message of this step, which has its text and its calls. */
+  #messageId = generateId("msg");
+  #spoke = false;
+
+  /** Writes to `frames`, in answer to `sent`. */
+  constructor(frames: Frames, sent: Submission, ids: RunIds) {
+    super(frames, sent.shown);
+    this.#ids = pick(ids, ["threadId", "runId"]);
+    this.#threadId = sent.threadId;
+  }
+
+  /** Ends the stream with `RUN_ERROR`. */
+  fail(refusal: Refusal): void {
+    this.send(runError(refusal));
+  }
+
+  protected begin(): void {
+    this.send({
+      type: "RUN_STARTED",
+      ...this.#ids,
+      protocolVersion: "1.0",
+      metadata: { threadId: this.#threadId },
+    });
+  }
+
+  protected step(): void {
+    this.#messageId = generateId("msg");
+    this.#spoke = false;
+  }
+
+  protected part(kind: PartKind, id: string): PartFrames {
+    if (kind === "reasoning") {
+      const frame = (type: string): JsonObject => ({ type, messageId: id });
+      return {
+        open: [
+          frame("REASONING_START"),
+          { ...frame("REASONING_MESSAGE_START"), role: "reasoning" },
+        ],
+        delta: frame("REASONING_MESSAGE_CONTENT"),
+        close: [frame("REASONING_MESSAGE_END"), frame("REASONING_END")],
+      };
+    }
+    // A message that reasoning has ended cannot be started again.
+    if (this.#spoke) this.step();
+    this.#spoke = true;
+    const messageId = this.#messageId;
+    return {
+      open: [{ type: "TEXT_MESSAGE_START", messageId, role: "assistant" }],
+      delta: { type: "TEXT_MESSAGE_CONTENT", messageId },
+      close: [{ type: "TEXT_MESSAGE_END", messageId }],
+    };
+  }
+
+  protected call({ id: toolCallId, name, arguments: args }: ToolCall): void {
+    this.send({
+      type: "TOOL_CALL_START",
+      toolCallId,
+      toolCallName: name,
+      parentMessageId: this.#messageId,
+    });
+    const delta = JSON.stringify(args);
+    this.send({ type: "TOOL_CALL_ARGS", toolCallId, delta });
+    this.send({ type: "TOOL_CALL_END", toolCallId });
+  }
+
+  protected result({ toolCallId, result = null, error }: ToolResult): void {
+    const value = error === undefined ? result : { error };
+    this.send({
+      type: "TOOL_CALL_RESULT",
+      messageId: generateId("msg"),
+      toolCallId,
+      role: "tool",
+      content: typeof value === "string" ? value : JSON.stringify(value),
+    });
+  }
+
+  protected end(conclusion: Conclusion): void {
+    const { status, cancelled, usage, structured } = conclusion;
+    const { cacheWriteTokens: cacheWriteInputTokens, ...counts } = usage ?? {};
+    this.send({
+      type: "RUN_FINISHED",
+      ...this.#ids,
+      outcome: status === "paused"
+        ? { type: "interrupt", interrupts: this.#interrupts(conclusion) }
+        : { type: cancelled ? "cancelled" : "success" },
+      result: structured ?? undefined,
+      usage: usage && [{ ...counts, cacheWriteInputTokens }],
+      metadata: status === "paused" || cancelled ? undefined : {
+        finishReason: finishReasonOf(conclusion),
+        ...pick(conclusion, ["structuredError", "media"]),
+      },
+    });
+  }
+
+  #interrupts(
+    { pauseId, pendingApprovals = [], interrupts = [] }: Conclusion,
+  ): JsonObject[] {
+    // A call inside another agent is not among the client's messages.
+    const ifShown = (id?: string): string | undefined =>
+      this.calls.has(id!) ? id : undefined;
+    return [
+      ...pendingApprovals.map(({ toolCallId, ...approval }) => ({
+        id: ticketOf(pauseId, toolCallId),
+        reason: ifShown(toolCallId) ? "tool_call" : "confirmation",
+        message: `Approve the call to ${approval.toolName}?`,
+        toolCallId: ifShown(toolCallId),
+        responseSchema: DECISION,
+        metadata: approval,
+      })),
+      ...interrupts.filter(({ kind }) => kind !== "approval").map((asked) => ({
+        id: ticketOf(pauseId, asked.id),
+        reason: "input_required",
+        ...pick(asked, ["message", "responseSchema", "expiresAt"]),
+        toolCallId: ifShown(asked.toolCallId),
+        metadata: pick(asked, ["kind", "reason", "toolName", "details"]),
+      })),
+    ];
+  }
+}

@@ -1,0 +1,186 @@
+/**
+ * Writes a run as the AI SDK's UI message stream.
+ * @module
+ */
+
+import { generateId } from "../../protocol/id.ts";
+import type { ToolCall, ToolResult } from "../../protocol/message.ts";
+import { finishReasonOf } from "../chat_operation.ts";
+import type { Refusal } from "../errors.ts";
+import type { Frames } from "../operation.ts";
+import { pick } from "../wire.ts";
+import { ChatEncoder, type PartFrames, type PartKind } from "./chat_encoder.ts";
+import { ticketOf } from "./ids.ts";
+import type { Conclusion, Submission } from "./submission.ts";
+
+/** What is needed of a part that the client has. */
+export interface HeldPart {
+  /** `tool-` and its name, for a call. */
+  type: string;
+  /** Set on a call. */
+  toolCallId?: string;
+  /** A call's arguments. */
+  input?: unknown;
+  /** The user's decision on a call. */
+  approval?: { id: string; approved?: boolean; reason?: string };
+}
+
+/** Without it, a client takes each call for one that it should run and answer itself. */
+const OURS = { providerExecuted: true };
+
+/** One response to `useChat`. */
+export class UiEncoder extends ChatEncoder {
+  /** Marks the stream's version. */
+  readonly headers: Record<string, string> = {
+    "x-vercel-ai-ui-message-stream": "v1",
+  };
+
+  readonly #threadId: string;
+  readonly #continues: boolean;
+  /** The calls of the message that the client continues, by id. */
+  readonly #held = new Map<string | undefined, HeldPart>();
+  #inStep = false;
+
+  /** @param continued The parts of the message that the stream adds to, unless it makes a new one. */
+  constructor(frames: Frames, sent: Submission, continued?: HeldPart[]) {
+    super(frames, sent.shown);
+    this.#threadId = sent.threadId;
+    this.#continues = !!continued;
+    for (const part of continued ?? []) this.#held.set(part.toolCallId, part);
+  }
+
+  /** Ends the stream with an `error` chunk. */
+  fail({ message }: Refusal): void {
+    this.send({ type: "error", errorText: message });
+    this.send("[DONE]");
+  }
+
+  protected begin(): void {
+    this.send({
+      type: "start",
+      messageId: this.#continues ? undefined : generateId("msg"),
+      messageMetadata: { threadId: this.#threadId },
+    });
+  }
+
+  protected step(): void {
+    this.#closeInnerCalls();
+    if (this.#inStep) this.send({ type: "finish-step" });
+    this.#inStep = true;
+    this.send({ type: "start-step" });
+  }
+
+  protected part(kind: PartKind, id: string): PartFrames {
+    return {
+      open: [{ type: `${kind}-start`, id }],
+      delta: { type: `${kind}-delta`, id },
+      close: [{ type: `${kind}-end`, id }],
+    };
+  }
+
+  protected call({ id, name, arguments: input }: ToolCall): void {
+    this.#showInput(id, name, input);
+  }
+
+  protected result({ toolCallId, result = null, error }: ToolResult): void {
+    const declined = this.#held.get(toolCallId)?.approval?.approved === false;
+    this.send(
+      error === undefined
+        ? { type: "tool-output-available", toolCallId, output: result, ...OURS }
+        : declined
+        ? { type: "tool-output-denied", toolCallId }
+        : { type: "tool-output-error", toolCallId, errorText: error, ...OURS },
+    );
+  }
+
+  protected end(conclusion: Conclusion): void {
+    const { status, media = [] } = conclusion;
+    if (status === "paused") this.#ask(conclusion);
+    else this.#closeInnerCalls();
+    // A paused run's are sent when it completes, with the rest.
+    for (const { url, data, mediaType } of status === "paused" ? [] : media) {
+      if (!url && !data) continue;
+      this.send({
+        type: "file",
+        url: url ?? `data:${mediaType};base64,${data}`,
+        mediaType: mediaType ?? "application/octet-stream",
+      });
+    }
+    if (this.#inStep) this.send({ type: "finish-step" });
+    const reason = finishReasonOf(conclusion);
+    this.send({
+      type: "finish",
+      finishReason: status === "paused"
+        ? "tool-calls"
+        : reason === "refusal"
+        ? "content-filter"
+        : reason,
+      messageMetadata: pick(conclusion, [
+        "status",
+        "usage",
+        "structured",
+        "structuredError",
+      ]),
+    });
+    this.send("[DONE]");
+  }
+
+  #ask({ pauseId, pendingApprovals = [], interrupts = [] }: Conclusion): void {
+    const idle = new Set(this.#unanswered());
+    for (const { toolCallId, toolName, ...approval } of pendingApprovals) {
+      idle.delete(toolCallId);
+      // The schema may have added defaults, and an inner agent's call is new to the client.
+      this.#showInput(toolCallId, toolName, approval.arguments);
+      this.send({
+        type: "tool-approval-request",
+        approvalId: ticketOf(pauseId, toolCallId),
+        toolCallId,
+        approvalDescriptor: { ...approval, arguments: undefined },
+      });
+    }
+    // A client sends by itself once no call of the step is undecided and one is decided.
+    // So the other calls must count as decided beside an approval, and must not without one.
+    for (const toolCallId of idle) {
+      const held = this.#held.get(toolCallId);
+      if (pendingApprovals.length) this.#showDecided(toolCallId, held);
+      else if (held?.approval) {
+        this.#showInput(toolCallId, held.type.replace("tool-", ""), held.input);
+      }
+    }
+    for (const question of interrupts) {
+      if (question.kind === "approval") continue;
+      const id = ticketOf(pauseId, question.id);
+      this.send({ type: "data-interrupt", id, data: { ...question, id } });
+    }
+  }
+
+  #showInput(toolCallId: string, toolName: string, input: unknown): void {
+    const type = "tool-input-available";
+    this.send({ type, toolCallId, toolName, input, ...OURS });
+  }
+
+  #showDecided(toolCallId: string, held: HeldPart | undefined): void {
+    const approvalId = held?.approval?.id ?? `auto_${toolCallId}`;
+    const { approved = true, reason } = held?.approval ?? {};
+    if (!held?.approval) {
+      const type = "tool-approval-request";
+      this.send({ type, approvalId, toolCallId, isAutomatic: true });
+    }
+    this.send({ type: "tool-approval-response", approvalId, approved, reason });
+  }
+
+  /** A call inside another agent is shown for its approval alone, and its result stays there. */
+  #closeInnerCalls(): void {
+    for (const toolCallId of this.#unanswered()) {
+      const approved = this.#held.get(toolCallId)?.approval?.approved;
+      if (approved === undefined) continue;
+      const error = approved ? undefined : "Declined.";
+      this.calls.set(toolCallId, true);
+      this.result({ toolCallId, toolName: "", error });
+    }
+  }
+
+  #unanswered(): string[] {
+    return [...this.calls].flatMap(([id, done]) => done ? [] : id);
+  }
+}

@@ -1,0 +1,117 @@
+/**
+ * What the streams of chat front ends share.
+ * @module
+ */
+
+import { generateId } from "../../protocol/id.ts";
+import type { JsonObject } from "../../protocol/json.ts";
+import type { ToolCall, ToolResult } from "../../protocol/message.ts";
+import type { RunEvent } from "../../protocol/run.ts";
+import type { Refusal } from "../errors.ts";
+import type { Frames, StreamEncoder } from "../operation.ts";
+import type { Conclusion, Shown } from "./submission.ts";
+
+/** The two kinds of streamed text. */
+export type PartKind = "text" | "reasoning";
+
+/** The frames of one run of text. */
+export interface PartFrames {
+  /** Sent before its first delta. */
+  open: JsonObject[];
+  /** Each delta's frame, without the field `delta`. */
+  delta: JsonObject;
+  /** Sent after its last delta. */
+  close: JsonObject[];
+}
+
+/** Opens and closes parts, and tells a client of each tool call and result once. */
+export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
+  /** By id, whether each call that the client has also has its result. */
+  protected readonly calls: Map<string, boolean>;
+
+  readonly #frames: Frames;
+  #begun = false;
+  #part: PartKind | undefined;
+  #closing: JsonObject[] = [];
+  #deltaPrefix = "";
+
+  /** Writes to `frames`, for a client that has `shown`. */
+  constructor(frames: Frames, shown: Shown) {
+    this.#frames = frames;
+    this.calls = new Map(shown.calls);
+  }
+
+  /** Ends the stream with the protocol's error. */
+  abstract fail(refusal: Refusal): void;
+  /** Sends the first frame. */
+  protected abstract begin(): void;
+  /** Marks a new model call. */
+  protected abstract step(): void;
+  /** Gives the frames of a new part, which may use `id`. */
+  protected abstract part(kind: PartKind, id: string): PartFrames;
+  /** Sends a call that is new to the client. */
+  protected abstract call(call: ToolCall): void;
+  /** Sends the result of a call that the client has. */
+  protected abstract result(result: ToolResult): void;
+  /** Sends what the run waits for, and the last frame. */
+  protected abstract end(conclusion: Conclusion): void;
+
+  /** Encodes an event of the run. */
+  event(event: RunEvent): void {
+    switch (event.type) {
+      case "text-delta":
+        return this.#delta("text", event.textDelta);
+      case "reasoning-delta":
+        return this.#delta("reasoning", event.reasoningDelta);
+      case "start":
+        if (this.#begun) return;
+        this.#begun = true;
+        return this.begin();
+      case "step-start":
+        this.#closePart();
+        return this.step();
+      case "tool-call":
+        if (this.calls.has(event.toolCall.id)) return;
+        this.calls.set(event.toolCall.id, false);
+        return this.call(event.toolCall);
+      case "tool-result":
+        if (this.calls.get(event.toolResult.toolCallId) !== false) return;
+        this.calls.set(event.toolResult.toolCallId, true);
+        return this.result(event.toolResult);
+    }
+  }
+
+  /** Sends a reply that no run has streamed, then ends the stream. */
+  finish(conclusion: Conclusion): void {
+    if (!this.#begun) {
+      this.begin();
+      for (const event of conclusion.events ?? []) this.event(event);
+    }
+    this.end(conclusion);
+  }
+
+  /** Sends a frame, after closing any open part. */
+  protected send(frame: JsonObject | "[DONE]"): void {
+    this.#closePart();
+    this.#frames.add(frame === "[DONE]" ? frame : JSON.stringify(frame));
+  }
+
+  #delta(kind: PartKind, text: string): void {
+    if (!text) return;
+    if (this.#part !== kind) {
+      const id = generateId(kind === "text" ? "txt" : "rsn");
+      const { open, delta, close } = this.part(kind, id);
+      for (const frame of open) this.send(frame);
+      this.#part = kind;
+      this.#closing = close;
+      this.#deltaPrefix = JSON.stringify(delta).slice(0, -1) + ',"delta":';
+    }
+    this.#frames.add(this.#deltaPrefix + JSON.stringify(text) + "}");
+  }
+
+  #closePart(): void {
+    if (!this.#part) return;
+    this.#part = undefined;
+    for (const frame of this.#closing) this.send(frame);
+  }
+}
