@@ -12,6 +12,7 @@ import {
   type Schema,
 } from "../protocol/schema.ts";
 import { checkKeys, checkPositive } from "../runs/check.ts";
+import { faultOf } from "./answer.ts";
 import type { ModelRef } from "./host.ts";
 import type { Input } from "./messages.ts";
 import { type AnyTool, type Tool, tool } from "./tool.ts";
@@ -219,7 +220,14 @@ export class Agent<Deps = unknown> {
       idempotent: true,
       timeout: Infinity,
       execute: async ({ input }, { runAgent, attach }) => {
-        const { structured, output, media } = await runAgent(this, input);
+        const answer = await runAgent(this, input);
+        const { structured, output, media } = answer;
+        const fault = faultOf(answer);
+        if (fault) {
+          const said = output && ` It said: ${output.slice(0, 4_000)}`;
+          const message = `${this.name} gave no usable answer. ${fault}${said}`;
+          throw failure("TOOL_EXECUTION_FAILED", message);
+        }
         media?.forEach(attach);
         return structured ?? output;
       },

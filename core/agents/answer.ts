@@ -61,6 +61,14 @@ export function summarize(
   return answer;
 }
 
+/** Why a node or another agent must not take this for the agent's answer. */
+export function faultOf(answer: AgentAnswer): string | undefined {
+  if (answer.blocked) return "The model withheld its answer.";
+  if (answer.truncated) return "The answer was cut at a token limit.";
+  if (answer.iterationLimitReached) return "The agent used up its iterations.";
+  return answer.structuredError;
+}
+
 /** Says what is unusual about how the model stopped, and reads a structured answer. */
 export async function judge(
   agent: AnyAgent,

@@ -118,6 +118,7 @@ async function send(
     meter?.begin({ runId, userId, scope: run.scope, model: model.id });
   const end = (outcome: UsageRecord["outcome"], usage?: Usage): void => {
     const cost = usage && model.price && costOf(usage, model.price);
+    if (outcome === "completed" && !usage) run.spent.uncounted = model.id;
     run.spend(usage, cost);
     listener.spend(usage, cost);
     watcher?.spend(usage, cost);
@@ -196,6 +197,14 @@ function checkBudget(run: Run, model: ModelEndpoint): void {
       `${
         cost < Infinity ? "costLimit" : "maxCostPerRun"
       } cannot hold: add "${model.id}" to prices.`,
+    );
+  }
+  if (
+    spent.uncounted && Math.min(maxCost, tokens, maxTokensPerRun) < Infinity
+  ) {
+    throw failure(
+      "CONFIGURATION_ERROR",
+      `The run's budget cannot hold: "${spent.uncounted}" reports no token counts.`,
     );
   }
   if ((spent.cost ?? 0) >= maxCost || spent.usage.totalTokens >= tokens) {

@@ -68,6 +68,8 @@ export interface Spent {
   usage: Usage;
   /** Their cost by the price table, if any had a price. */
   cost?: number;
+  /** The model of a whole reply that came with no token counts. */
+  uncounted?: string;
   /** Milliseconds of its earlier legs. */
   ms: number;
 }

@@ -60,6 +60,7 @@ export class Models {
   constructor(config: LlmConfig = {}) {
     const own = ["providers", "defaultModel", "defaultProvider", "prices"];
     checkKeys(config, [...own, ...CALL_OPTIONS], "llm");
+    Object.entries(config.prices ?? {}).forEach(checkPrice);
     this.#config = config;
     for (const key of CALL_OPTIONS) {
       if (config[key] !== undefined) {
@@ -129,6 +130,18 @@ export class Models {
       `The model "${full}" has no known provider. Name it as provider/model, where ` +
         `provider is one of: ${[...this.#providers.keys()].join(", ")}.`,
     );
+  }
+}
+
+/** A missing rate would make the cost NaN, which no budget stops. */
+function checkPrice([model, price]: [string, ModelPrice]): void {
+  const subject = `llm.prices["${model}"]`;
+  const rates = ["input", "output", "cachedInput", "cacheWrite"];
+  checkKeys(Object(price), rates, subject);
+  const { input, output, cachedInput = 0, cacheWrite = 0 } = Object(price);
+  for (const [i, rate] of [input, output, cachedInput, cacheWrite].entries()) {
+    if (Number.isFinite(rate) && rate >= 0) continue;
+    throw misconfigured(`${subject}.${rates[i]} must be a number, 0 or more.`);
   }
 }
 

@@ -4,7 +4,7 @@
  */
 
 import type { Agent, Awaitable } from "../agents/agent.ts";
-import type { AgentAnswer } from "../agents/answer.ts";
+import { type AgentAnswer, faultOf } from "../agents/answer.ts";
 import { saveCall } from "../agents/call_state.ts";
 import type { Input } from "../agents/messages.ts";
 import { runNestedAgent, runNestedTool } from "../agents/nested.ts";
@@ -88,14 +88,6 @@ function outputOf(answer: AgentAnswer): unknown {
 function defaultPrompt(state: unknown, input: unknown): string {
   const subject = input ?? state;
   return typeof subject === "string" ? subject : JSON.stringify(subject);
-}
-
-/** Why later nodes must not take this for the agent's answer. */
-function faultOf(answer: AgentAnswer): string | undefined {
-  if (answer.blocked) return "The model withheld its answer.";
-  if (answer.truncated) return "The answer was cut at a token limit.";
-  if (answer.iterationLimitReached) return "The agent used up its iterations.";
-  return answer.structuredError;
 }
 
 /** Options of {@link toolNode}. */

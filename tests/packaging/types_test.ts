@@ -50,7 +50,7 @@ const SERVER = `
   cogitatorApp({ cogitator, auth: (ctx) => ctx.get(1) });`;
 
 // These exist to drive an optional peer, so their types may name it.
-const NEED_A_PEER = ["./queue", "./mcp"];
+const NEED_A_PEER = ["./queue", "./mcp", "./otel"];
 
 const reexports = entries.filter((it) => !NEED_A_PEER.includes(it.subpath)).map(
   ({ subpath }, n) =>
