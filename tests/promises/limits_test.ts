@@ -25,7 +25,8 @@ Deno.test("by default a run has 30 minutes and a tool call 2", async () => {
   } finally {
     globalThis.setTimeout = setTimeout;
   }
-  assert.ok(delays.includes(30) && delays.includes(2), `${delays}`);
+  // The run's deadline is the first to be set; a model call has one as long.
+  assert.ok(delays[0] === 30 && delays.includes(2), `${delays}`);
 });
 
 Deno.test("by default a model has 5 minutes to begin, and 5 to go on", async () => {
