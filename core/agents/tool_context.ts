@@ -79,7 +79,6 @@ export function toolContext(
   >,
   runAgent: AgentRunner,
 ): ToolContext<never> {
-  let agents = 0;
   const context: ToolContext<never> = {
     ...runContext(scope, agent),
     ...call,
@@ -89,7 +88,7 @@ export function toolContext(
     interrupt: (question) => steps.interrupt(question),
     once: (key, effect) => steps.once(key, effect),
     runAgent: (other, input) =>
-      within(context, `${agents++}`, (own) => runAgent(own, other, input)),
+      steps.agent(other.name, input, (own) => runAgent(own, other, input)),
   };
   inner.set(context, { scope, steps });
   return context;

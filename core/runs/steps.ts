@@ -8,6 +8,7 @@ import { failure } from "../protocol/error.ts";
 import type { Interrupt } from "../protocol/run.ts";
 import { compileSchema, type Schema } from "../protocol/schema.ts";
 import { checkId } from "./check.ts";
+import { Places } from "./places.ts";
 import type { Scope } from "./run.ts";
 import { Paused } from "./waits.ts";
 
@@ -60,7 +61,8 @@ export class Steps implements DurableSteps {
   paused = false;
   readonly #scope: Scope;
   readonly #asker: Asker;
-  #asked = 0;
+  #questions: Places | undefined;
+  #agents: Places | undefined;
   #effects: Map<string, Promise<unknown>> | undefined;
   #underWay: Set<Promise<unknown>> | undefined;
   #closed = false;
@@ -73,7 +75,27 @@ export class Steps implements DurableSteps {
 
   /** See {@link DurableSteps.interrupt}. */
   interrupt<Answer>(question: Question<Answer>): Promise<Answer> {
-    return this.track(() => this.#ask(question, this.#asked++));
+    return this.track(() => {
+      const { reason, message, details } = question;
+      this.#questions ??= new Places(this.#scope.journal.at("question"));
+      // A question in other words is another question, and is asked afresh.
+      const kind = JSON.stringify([reason, message]);
+      return this.#ask(question, this.#questions.claim(kind, details));
+    });
+  }
+
+  /** Runs an agent in the branch of the journal that this call had on earlier tries. */
+  agent<T>(
+    name: string,
+    input: unknown,
+    run: (scope: Scope) => Promise<T>,
+  ): Promise<T> {
+    return this.track(() => {
+      const { journal } = this.#scope;
+      this.#agents ??= new Places(journal.at("agent"));
+      const n = this.#agents.claim(name, input);
+      return run({ ...this.#scope, journal: journal.at("within").at(`${n}`) });
+    });
   }
 
   /** See {@link DurableSteps.once}. */

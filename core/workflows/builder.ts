@@ -17,6 +17,7 @@ import type {
   WorkflowNode,
 } from "./node.ts";
 import { freeze } from "./state.ts";
+import { isThenable } from "./task.ts";
 import type { Work, Workflow, WorkflowCaps } from "./workflow.ts";
 
 /** A workflow's description, and the caps of a run that sets none. */
@@ -206,9 +207,12 @@ export class WorkflowBuilder<
     const { condition, back, exit } = { ...options };
     this.#needFunction(condition, `the condition of loop "${name}"`);
     const known = ["after", "condition", "back", "exit"];
+    const route = (again: unknown): unknown => again ? back : exit ?? [];
     return this.#add(name, "loop", options, known, {
-      choose: async (state) =>
-        await condition(state as State) ? back : exit ?? [],
+      choose(state) {
+        const again = condition(state as State);
+        return isThenable(again) ? again.then(route) : route(again);
+      },
       leadsTo: exit === undefined ? [back] : [back, exit],
     });
   }

@@ -22,7 +22,6 @@ export class Context implements NodeContext {
   #stopper: Stopper | undefined;
   #scope: Scope | undefined;
   #steps: Steps | undefined;
-  #agents = 0;
   #closed = false;
 
   constructor(execution: Execution, task: Task) {
@@ -31,7 +30,7 @@ export class Context implements NodeContext {
   }
 
   get state(): JsonObject {
-    return this.#state ??= { ...this.#execution.progress.state.values };
+    return this.#state ??= this.#execution.progress.state.lend();
   }
 
   get input(): unknown {
@@ -112,9 +111,9 @@ export class Context implements NodeContext {
 
   get runAgent(): NodeContext["runAgent"] {
     return (agent, input) =>
-      Context.within(
-        this,
-        `${this.#agents++}`,
+      this.#getSteps().agent(
+        agent.name,
+        input,
         (scope) => runNestedAgent(this.cogitator, scope, agent, { input }),
       );
   }

@@ -9,7 +9,7 @@ import type { AgentHost } from "../agents/host.ts";
 import { failure } from "../protocol/error.ts";
 import { isMasked } from "../protocol/public_error.ts";
 import type { Journal } from "../runs/journal.ts";
-import { inParallel } from "../runs/pool.ts";
+import { untilPaused } from "../runs/pool.ts";
 import type { Run } from "../runs/run.ts";
 import { Paused } from "../runs/waits.ts";
 import { Frontier } from "./frontier.ts";
@@ -117,29 +117,22 @@ export class Execution {
     }
   }
 
-  /**
-   * Does `work` for each item, `limit` at a time. A pause holds up no other
-   * item, so that everything that needs an answer is asked together.
-   */
+  /** Does `work` for each item, `limit` at a time, and stores what finishes. */
   async each<T>(
     items: readonly T[],
     limit: number,
     work: (item: T) => Promise<void>,
   ): Promise<void> {
-    let paused: Paused | undefined;
     let unstarted = items.length;
     let running = 0;
-    await inParallel(items, limit, async (item) => {
+    await untilPaused(items, limit, async (item) => {
       unstarted--;
       running++;
       try {
         await work(item);
       } catch (error) {
-        if (error instanceof Paused) paused = error;
-        else {
-          unstarted = 0;
-          throw error;
-        }
+        if (!(error instanceof Paused)) unstarted = 0;
+        throw error;
       } finally {
         // A result is stored with the next start. If none is coming, it must not
         // wait for the slowest sibling. A failed write stops the run by itself.
@@ -148,14 +141,14 @@ export class Execution {
         }
       }
     });
-    if (paused) throw paused;
   }
 
   /** Call before starting work. @returns A promise if it should wait first. */
   pace(now: number): Promise<void> | undefined {
     const { behind } = this.reporter;
     this.reporter.behind = undefined;
-    if (behind || now < this.#yieldAt) return behind;
+    if (behind) return this.#storing(behind);
+    if (now < this.#yieldAt) return undefined;
     return new Promise((resolve) =>
       setTimeout(() => {
         this.#yieldAt = Date.now() + YIELD_AFTER_MS;
@@ -183,6 +176,12 @@ export class Execution {
     if (!isMasked(error)) return;
     const { id: runId, settings: { logger } } = this.run;
     logger.error("A workflow node failed", { node: name, runId, error });
+  }
+
+  /** Results are stored with the next start, which a wait must not put off. */
+  async #storing<T>(wait: PromiseLike<T>): Promise<T> {
+    const stored = this.progress.saving && this.reporter.commit();
+    return (await Promise.all([this.run.stopper.race(wait), stored]))[0];
   }
 
   async #visit(node: GraphNode): Promise<void> {
@@ -213,7 +212,7 @@ export class Execution {
           const chosen = node.choose({ ...progress.state.values });
           result.to = this.#routeOf(
             node,
-            isThenable(chosen) ? await this.run.stopper.race(chosen) : chosen,
+            isThenable(chosen) ? await this.#storing(chosen) : chosen,
           );
         }
       }

@@ -14,6 +14,9 @@ export type Write = [key: string, value?: unknown];
 /** Our own frozen copies, which can be shared rather than copied again. */
 const frozen = new WeakSet<object>();
 
+/** Set on a node's copy of the state, and so on any patch that spreads it. */
+const SPREAD = Symbol("state");
+
 /** A value that JSON would lose. Its message starts with the path to it. */
 export class NotJson extends TypeError {}
 
@@ -105,6 +108,29 @@ export class State {
   /** Makes an empty state. */
   constructor(reducers: ReadonlyMap<string, Reducer>) {
     this.#reducers = reducers;
+  }
+
+  /** A shallow copy for a node. */
+  lend(): JsonObject {
+    for (const key of this.#reducers.keys()) {
+      if (typeof own(this.values, key) === "object") continue;
+      return { ...this.values, [SPREAD]: true };
+    }
+    return { ...this.values };
+  }
+
+  /**
+   * The key, if any, of which a patch that spreads the state leaves it open
+   * whether it is a change: `{ ...state }` and `{ ...state, sum: 1 }` can be equal.
+   */
+  unclearKey(patch: JsonObject): string | undefined {
+    if (!(SPREAD in patch)) return undefined;
+    for (const [key, reduce] of this.#reducers) {
+      const value = own(patch, key);
+      if (value === undefined || typeof value === "object") continue;
+      if (value !== own(this.values, key)) continue;
+      if (!same(reduce(value, value), value)) return key;
+    }
   }
 
   /**

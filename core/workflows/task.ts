@@ -156,6 +156,14 @@ function toFinished(
   if (next !== undefined && index !== undefined) {
     throw stepFailed(node, "is a map, whose items cannot return next");
   }
+  const unclear = state && execution.progress.state.unclearKey(state);
+  if (unclear !== undefined) {
+    throw stepFailed(
+      node,
+      `spread the state, so the reducer of "${unclear}" would take its value ` +
+        "in twice; return only the keys that change",
+    );
+  }
   const { nodes } = execution.workflow;
   try {
     return {
