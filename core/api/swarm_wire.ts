@@ -56,7 +56,10 @@ export interface SwarmRunResponse extends
   /** Its answer; empty while it is paused. */
   output: string;
   /** The finished turns, under keys that depend on the strategy. */
-  agentResults: Record<string, { output: string; usage: Usage }>;
+  agentResults: Record<
+    string,
+    { output: string; usage: Usage; truncated?: boolean }
+  >;
   /** What the whole run has used. */
   usage: Omit<SwarmUsage, "agentUsage">;
   /** What each agent has used. */
@@ -73,7 +76,9 @@ export const SWARM_ANSWER: JsonSchema = object({
   swarmName: STRING,
   strategy: STRING,
   output: STRING,
-  agentResults: recordOf(object({ output: STRING, usage: USAGE })),
+  agentResults: recordOf(
+    object({ output: STRING, usage: USAGE }, { truncated: BOOLEAN }),
+  ),
   usage: object({
     totalTokens: NUMBER,
     totalCost: NUMBER,
@@ -117,7 +122,10 @@ export function toSwarmRunResponse(result: SwarmResult): SwarmRunResponse {
     agentResults: Object.fromEntries(
       Array.from(
         result.agentResults,
-        ([key, { output, usage }]) => [key, { output, usage: usageOf(usage) }],
+        ([key, answer]) => [key, {
+          ...pick(answer, ["output", "truncated"]),
+          usage: usageOf(answer.usage),
+        }],
       ),
     ),
     usage,

@@ -45,12 +45,24 @@ export interface BlackboardLink {
   events: SwarmEvents;
   /** Throws if the run is not going on. */
   check(): void;
-  /** Called after each change. */
-  changed(section: BlackboardSection): void;
+  /** Called after each change. An append gives its `item` in place of all the `data`. */
+  changed(
+    change:
+      & { section: string; version: number; agentName: string }
+      & (
+        | { data: unknown }
+        | { item: unknown }
+      ),
+  ): void;
 }
 
-/** A deleted section has no `data`. */
-type Stored = BlackboardSection & { size: number };
+/** A section without its value, so that an append need not store that again. */
+interface Head extends Omit<BlackboardSection, "data"> {
+  /** Characters of JSON; 0 once it is deleted. */
+  size: number;
+  /** How many items follow the value that was last written. */
+  appended: number;
+}
 
 const MAX_NAME_LENGTH = 100;
 const MAX_SECTIONS = 1_000;
@@ -62,7 +74,7 @@ const KEPT_VERSIONS = 20;
  */
 export class Blackboard {
   readonly #config: BlackboardConfig | undefined;
-  readonly #sections = new Map<string, Stored>();
+  readonly #sections = new Map<string, Head>();
   readonly #journal: Journal;
   readonly #link: BlackboardLink | undefined;
 
@@ -78,9 +90,9 @@ export class Blackboard {
     for (const [name, data] of Object.entries(config?.sections ?? {})) {
       const size = JSON.stringify(data)?.length ?? 0;
       const start = { version: 0, modifiedBy: "app", lastModified: 0 };
-      this.#sections.set(name, { name, data, size, ...start });
+      this.#sections.set(name, { name, size, appended: 0, ...start });
     }
-    for (const [name, section] of journal.at("section").entries<Stored>()) {
+    for (const [name, section] of journal.at("section").entries<Head>()) {
       this.#sections.set(name, section);
     }
   }
@@ -96,7 +108,7 @@ export class Blackboard {
 
   /** Whether a section exists. */
   has(section: string): boolean {
-    return this.#sections.get(section)?.data !== undefined;
+    return !!this.#sections.get(section)?.size;
   }
 
   /** The names of the sections. */
@@ -106,13 +118,19 @@ export class Blackboard {
 
   /** A section with its version and author, if it exists. */
   getSection(section: string): BlackboardSection | undefined {
-    return this.has(section) ? shown(this.#sections.get(section)!) : undefined;
+    if (!this.has(section)) return undefined;
+    const { size: _, appended, ...head } = this.#sections.get(section)!;
+    const written = this.#written(section);
+    const items = this.#journal.at("item").at(section);
+    const added = Array.from({ length: appended }, (_, i) => items.get(`${i}`));
+    const data = appended ? [...written as unknown[], ...added] : written;
+    return { ...head, data: asJson(data) };
   }
 
   /** A section's latest versions, oldest first, if `trackHistory` is on. */
   getHistory(section: string): BlackboardSection[] {
-    return this.#journal.at("history").at(section).entries<Stored>()
-      .map(([, version]) => shown(version))
+    return this.#journal.at("history").at(section).entries<BlackboardSection>()
+      .map(([, version]) => asJson(version))
       .sort((a, b) => a.version - b.version);
   }
 
@@ -135,44 +153,37 @@ export class Blackboard {
    * @throws {CogitatorError} `INVALID_INPUT` for what is not JSON or does not fit.
    */
   write(section: string, data: unknown, agent: string = "app"): void {
-    const refuse = (fault: string): never => {
-      throw failure("INVALID_INPUT", fault);
-    };
     if (!section || section.length > MAX_NAME_LENGTH) {
       refuse(`A section's name has 1 to ${MAX_NAME_LENGTH} characters.`);
     }
     if (!this.#sections.has(section) && this.#sections.size >= MAX_SECTIONS) {
       refuse(`The blackboard already has ${MAX_SECTIONS} sections.`);
     }
-    const text = isTooDeep(data) ? undefined : JSON.stringify(data);
-    if (text === undefined) {
-      refuse(
-        `Section "${section}" must be JSON, at most ${MAX_JSON_DEPTH} deep.`,
-      );
-    }
-    const { maxSize = 1_000_000 } = this.#config ?? {};
-    let size = text!.length;
-    for (const other of this.#sections.values()) {
-      if (other.name !== section) size += other.size;
-    }
-    if (size > maxSize) {
-      refuse(`The blackboard would hold more than ${maxSize} characters.`);
-    }
-    this.#change(section, JSON.parse(text!), text!.length, agent);
+    const text = this.#admit(section, data, 0);
+    this.#replace(section, JSON.parse(text), text.length, agent);
   }
 
   /** Adds to a section that is a list, making it if need be. */
   append(section: string, item: unknown, agent: string = "app"): void {
-    const list = this.has(section) ? this.#sections.get(section)!.data : [];
-    if (!Array.isArray(list)) {
-      throw failure("INVALID_INPUT", `Section "${section}" is not a list.`);
+    const list = this.has(section) ? this.#written(section) : [];
+    if (!Array.isArray(list)) refuse(`Section "${section}" is not a list.`);
+    const head = this.#sections.get(section);
+    // The starting value is not stored, and may differ in the next process.
+    if (!head?.version || list.length === 0) {
+      return this.write(section, [...list, item], agent);
     }
-    this.write(section, [...list, item], agent);
+    // A comma takes the place of the two brackets.
+    const text = this.#admit(section, [item], head.size - 1);
+    [item] = JSON.parse(text);
+    this.#link?.check();
+    this.#journal.at("item").at(section).set(`${head.appended}`, item);
+    const size = head.size - 1 + text.length;
+    this.#note(section, { size, appended: head.appended + 1 }, agent, { item });
   }
 
   /** Removes a section. */
   delete(section: string, agent: string = "app"): void {
-    if (this.has(section)) this.#change(section, undefined, 0, agent);
+    if (this.has(section)) this.#replace(section, undefined, 0, agent);
   }
 
   /** Removes every section. */
@@ -203,21 +214,59 @@ export class Blackboard {
     );
   }
 
-  #change(name: string, data: unknown, size: number, modifiedBy: string): void {
+  /** A section's value, before any appends. */
+  #written(section: string): unknown {
+    return this.#sections.get(section)!.version
+      ? this.#journal.at("value").get(section)
+      : this.#config!.sections![section];
+  }
+
+  /** The JSON of `data`, if it fits beside the other sections and `kept` characters of its own. */
+  #admit(section: string, data: unknown, kept: number): string {
+    const text = isTooDeep(data) ? undefined : JSON.stringify(data);
+    if (text === undefined) {
+      refuse(
+        `Section "${section}" must be JSON, at most ${MAX_JSON_DEPTH} deep.`,
+      );
+    }
+    const { maxSize = 1_000_000 } = this.#config ?? {};
+    let size = kept + text.length;
+    for (const other of this.#sections.values()) {
+      if (other.name !== section) size += other.size;
+    }
+    if (size > maxSize) {
+      refuse(`The blackboard would hold more than ${maxSize} characters.`);
+    }
+    return text;
+  }
+
+  #replace(name: string, data: unknown, size: number, agent: string): void {
     this.#link?.check();
+    this.#journal.at("value").set(name, data);
+    this.#journal.at("item").at(name).clear();
+    this.#note(name, { size, appended: 0 }, agent, { data });
+  }
+
+  #note(
+    name: string,
+    extent: Pick<Head, "size" | "appended">,
+    modifiedBy: string,
+    change: { data: unknown } | { item: unknown },
+  ): void {
     const version = (this.#sections.get(name)?.version ?? 0) + 1;
-    const lastModified = Date.now();
-    const section = { name, data, size, version, modifiedBy, lastModified };
-    this.#sections.set(name, section);
-    this.#journal.at("section").set(name, section);
+    const about = { name, version, modifiedBy, lastModified: Date.now() };
+    const head = { ...about, ...extent };
+    this.#sections.set(name, head);
+    this.#journal.at("section").set(name, head);
     if (this.#config?.trackHistory) {
       this.#journal.at("history").at(name)
-        .set(`${version % KEPT_VERSIONS}`, section);
+        .set(`${version % KEPT_VERSIONS}`, this.getSection(name) ?? about);
     }
-    this.#link?.changed(shown(section));
+    const author = { section: name, version, agentName: modifiedBy };
+    this.#link?.changed({ ...author, ...asJson(change) });
   }
 }
 
-function shown({ size: _, ...section }: Stored): BlackboardSection {
-  return { ...section, data: asJson(section.data) };
+function refuse(fault: string): never {
+  throw failure("INVALID_INPUT", fault);
 }

@@ -2,17 +2,18 @@
  * Lets a blackboard's owner see it from any process, during the run and after.
  *
  * A thread holds its own blackboards. Each signed-in user also has one record
- * per swarm, which follows their latest run: a copy of its blackboard, or the
- * id of its thread.
+ * per swarm, which follows their latest run: the id of its thread, or else its
+ * own id while it is going, and afterwards a copy of its blackboard.
  * @module
  */
 
 import { digest } from "../protocol/digest.ts";
 import type { JsonObject } from "../protocol/json.ts";
+import type { Hold } from "../runs/hold.ts";
 import { Journal } from "../runs/journal.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore, readOwned } from "../runs/store_errors.ts";
-import type { RecordKey } from "../store/store.ts";
+import type { RecordKey, Snapshot } from "../store/store.ts";
 import { Blackboard } from "./blackboard.ts";
 import type { SwarmConfig } from "./config.ts";
 
@@ -33,41 +34,59 @@ async function latestKey(swarm: string, userId: string): Promise<RecordKey> {
   return { kind: "run", id: `blackboard_${await digest([swarm, userId])}` };
 }
 
-/** A write that has yet to take its value, or is storing it. */
-interface Write {
-  latest: Partial<BlackboardView> | undefined;
+/** Where a user's latest run has its blackboard. One field is set. */
+export interface Latest extends Partial<BlackboardView> {
+  /** The run, while it is going. */
+  runId?: string;
+}
+
+/** Changes that wait for the write under way, and are then stored together. */
+interface Batch {
+  changes: { latest: Latest; replaces: string | undefined }[] | undefined;
   done: Promise<void>;
 }
 
 // However many runs a user has going, one write is under way and at most one waits.
-const writesOf = new WeakMap<Runner, Map<string, Write>>();
+const batchesOf = new WeakMap<Runner, Map<string, Batch>>();
 
-/** Notes what a user's latest run shows. */
+/**
+ * Notes what a user's latest run shows.
+ * @param replaces A run's id. Nothing changes unless that run is still the latest.
+ */
 export async function saveLatest(
   runner: Runner,
   swarm: string,
   userId: string,
-  latest: Partial<BlackboardView>,
+  latest: Latest,
+  replaces?: string,
 ): Promise<void> {
   const key = await latestKey(swarm, userId);
-  const writes = writesOf.get(runner) ?? new Map<string, Write>();
-  const last = writes.get(key.id);
-  if (last?.latest) {
-    last.latest = latest;
+  const batches = batchesOf.get(runner) ?? new Map<string, Batch>();
+  const last = batches.get(key.id);
+  if (last?.changes) {
+    last.changes.push({ latest, replaces });
     return await last.done;
   }
   const store = async (): Promise<void> => {
     await last?.done.catch(() => {});
-    const value = write.latest;
-    write.latest = undefined;
-    await runner.edit(
-      { key, userId, create: true, whenBusy: "enqueue" },
-      (hold) => hold.journal.set("latest", value),
-    ).finally(() => writes.get(key.id) === write && writes.delete(key.id));
+    const changes = batch.changes!;
+    batch.changes = undefined;
+    // A run that ends because its owner is being erased must leave nothing.
+    const create = changes.some(({ replaces }) => !replaces);
+    const apply = ({ journal }: Hold): void => {
+      for (const { latest, replaces } of changes) {
+        if (replaces && journal.get<Latest>("latest")?.runId !== replaces) {
+          continue;
+        }
+        journal.set("latest", latest);
+      }
+    };
+    await runner.edit({ key, userId, create, whenBusy: "enqueue" }, apply)
+      .finally(() => batches.get(key.id) === batch && batches.delete(key.id));
   };
-  const write: Write = { latest, done: store() };
-  writesOf.set(runner, writes.set(key.id, write));
-  await write.done;
+  const batch: Batch = { changes: [{ latest, replaces }], done: store() };
+  batchesOf.set(runner, batches.set(key.id, batch));
+  await batch.done;
 }
 
 /** Reads the caller's own blackboard, or the starting values if they have none. */
@@ -78,33 +97,32 @@ export async function viewBlackboard(
   { userId, threadId }: { userId?: string; threadId?: string },
 ): Promise<BlackboardView> {
   const parts = { journal: true };
-  let thread;
+  const view = (record?: Snapshot): BlackboardView => {
+    const board = boardIn(new Journal().load(record?.journal ?? []), swarm);
+    const sections = new Blackboard(config.blackboard, board).toJSON();
+    return record?.head.kind === "thread"
+      ? { sections, threadId: record.head.id }
+      : { sections };
+  };
   if (threadId !== undefined) {
-    thread = await readOwned(
-      store,
-      { kind: "thread", id: threadId },
-      userId,
-      parts,
-    );
-  } else if (userId !== undefined) {
-    const own = await readOwned(
-      store,
-      await latestKey(swarm, userId),
-      userId,
-      parts,
-    );
-    const latest = new Journal().load(own?.journal ?? [])
-      .get<Partial<BlackboardView>>("latest");
-    if (latest?.sections) return { sections: latest.sections };
-    if (latest?.threadId !== undefined) {
-      thread = await fromStore(
-        store.read({ kind: "thread", id: latest.threadId }, parts),
-      );
-      // It may have been deleted since, and its id taken by someone else.
-      if (thread?.head.owner !== userId) thread = undefined;
-    }
+    const key = { kind: "thread", id: threadId } as const;
+    return view(await readOwned(store, key, userId, parts));
   }
-  const journal = boardIn(new Journal().load(thread?.journal ?? []), swarm);
-  const sections = new Blackboard(config.blackboard, journal).toJSON();
-  return thread ? { sections, threadId: thread.head.id } : { sections };
+  if (userId === undefined) return view();
+  const ownKey = await latestKey(swarm, userId);
+  let gone: string | undefined;
+  while (true) {
+    const own = await readOwned(store, ownKey, userId, parts);
+    const { sections, threadId, runId } =
+      new Journal().load(own?.journal ?? []).get<Latest>("latest") ?? {};
+    if (sections) return { sections };
+    const id = threadId ?? runId;
+    if (id === undefined || id === gone) return view();
+    const kind = runId ? "run" : "thread";
+    const record = await fromStore(store.read({ kind, id }, parts));
+    // A thread may have been deleted since, and its id taken by someone else.
+    if (record?.head.owner === userId) return view(record);
+    // A run may have just ended, and left its copy.
+    gone = id;
+  }
 }

@@ -130,6 +130,8 @@ export interface PipelineContext {
   stageIndex: number;
   /** The latest output of each stage that has run. */
   outputs: ReadonlyMap<string, string>;
+  /** The output that a gate refused, when that is why this stage runs. */
+  refused: string | undefined;
   /** The run's shared state. */
   blackboard: Blackboard;
 }
@@ -138,7 +140,7 @@ export interface PipelineContext {
 export interface PipelineConfig {
   /** In order. */
   stages?: readonly PipelineStage[];
-  /** Writes a stage's whole prompt. For the first stage, `previous` is the input. */
+  /** Writes a stage's whole prompt. `previous` is the output of the stage before it, or else the input. */
   stageInput?: (
     previous: string,
     stage: PipelineStage,

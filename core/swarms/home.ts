@@ -1,6 +1,6 @@
 /**
  * What of a swarm's run lies outside its own record: the conversation and the
- * blackboard in its thread, or the copy of the blackboard that its owner sees.
+ * blackboard in its thread, or the note by which its owner finds the blackboard.
  * @module
  */
 
@@ -26,9 +26,8 @@ export class Home {
   readonly #runner: Runner;
   readonly #run: Run;
   readonly #thread: Thread | undefined;
-  #unsaved: Blackboard | undefined;
-  #saving: Promise<void> = Promise.resolve();
-  #announced = false;
+  /** The run's own blackboard, while its owner is pointed to it. */
+  #shown: Blackboard | undefined;
 
   private constructor(runner: Runner, run: Run, thread: Thread | undefined) {
     this.#runner = runner;
@@ -48,7 +47,9 @@ export class Home {
     const { journal, plan: { threadId } } = run;
     if (threadId === undefined) return new Home(runner, run, undefined);
     const key = { kind: "thread", id: threadId } as const;
-    const thread = new Thread(await run.holdAlso({ key, whenBusy: "reject" }));
+    // Whoever held the run also held the thread, and the two leases do not end together.
+    const whenBusy = run.hold?.waited ? "enqueue" : "reject";
+    const thread = new Thread(await run.holdAlso({ key, whenBusy }));
     const home = new Home(runner, run, thread);
     if (home.#said("user") && !thread.guests.get(run.id)) {
       journal.clear();
@@ -76,7 +77,9 @@ export class Home {
       await run.flush();
     }
     for (const [id, { at, paused }] of thread.guests.entries<Guest>()) {
-      if (!paused && at < Date.now() - GUEST_MS) thread.guests.delete(id);
+      if (paused || at >= Date.now() - GUEST_MS) continue;
+      thread.guests.delete(id);
+      receiptsIn(thread, id).clear();
     }
     this.#sign(false);
     await this.#say("user", content);
@@ -104,16 +107,30 @@ export class Home {
     return done.value;
   }
 
-  /** Notes that the blackboard is not as its owner last saw it. */
-  touch(blackboard: Blackboard): void {
-    this.#unsaved = blackboard;
+  /** Makes this the run whose blackboard its owner sees. */
+  async show(blackboard: Blackboard): Promise<void> {
+    const { id: runId, userId, stopper, plan: { target, threadId } } =
+      this.#run;
+    if (userId === undefined) return;
+    // A run that was stopped because its owner is being erased must leave nothing.
+    stopper.check();
+    const latest = this.#thread ? { threadId } : { runId };
+    await saveLatest(this.#runner, target.name, userId, latest);
+    if (!this.#thread) this.#shown = blackboard;
+  }
+
+  /** Leaves its owner a copy of the blackboard, since the run's record may not last. */
+  async handOver(): Promise<void> {
+    if (!this.#shown) return;
+    const { id, userId, plan: { target } } = this.#run;
+    const sections = this.#shown.toJSON();
+    await saveLatest(this.#runner, target.name, userId!, { sections }, id);
   }
 
   /** Makes every change so far visible to the run's owner. */
   async save(): Promise<void> {
     // A failed write has already stopped the run.
-    await this.#thread?.flush();
-    await (this.#saving = this.#saving.then(() => this.#publish()));
+    await (this.#thread ?? this.#run).flush();
   }
 
   /** Ends a leg that finished or paused. */
@@ -121,6 +138,7 @@ export class Home {
     this.#sign(paused);
     await this.save();
     await this.#run.flush();
+    await this.handOver();
     this.#receipts()?.clear();
   }
 
@@ -145,27 +163,11 @@ export class Home {
 
   /** A run that is not stored is never tried again after a crash, and needs none. */
   #receipts(): Journal | undefined {
-    const run = this.#run;
-    return run.hold && this.#thread?.hold.journal.at("receipt").at(run.id);
+    const { hold, id } = this.#run;
+    return hold && this.#thread && receiptsIn(this.#thread, id);
   }
+}
 
-  async #publish(): Promise<void> {
-    const { userId, stopper, plan: { target, threadId } } = this.#run;
-    const blackboard = this.#unsaved;
-    this.#unsaved = undefined;
-    if (!blackboard || userId === undefined) return;
-    if (this.#thread && this.#announced) return;
-    // A run that was stopped because its owner is being erased must leave nothing.
-    stopper.check();
-    this.#announced = true;
-    const latest = this.#thread
-      ? { threadId }
-      : { sections: blackboard.toJSON() };
-    await saveLatest(this.#runner, target.name, userId, latest).catch(
-      (error) => {
-        stopper.stop(error);
-        throw error;
-      },
-    );
-  }
+function receiptsIn(thread: Thread, runId: string): Journal {
+  return thread.hold.journal.at("receipt").at(runId);
 }

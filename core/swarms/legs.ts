@@ -51,7 +51,10 @@ export async function start(
   const runId = request
     ? `run_${await digest([userId, target, request.id])}`
     : generateId("run");
-  const record = request ? "create" : "on-pause";
+  // With no thread, the run's own record is where its owner reads the blackboard.
+  const watched = leg.config.blackboard?.enabled && userId !== undefined &&
+    threadId === undefined;
+  const record = request ? "create" : watched ? "while-going" : "on-pause";
   return await see(leg, { runId, threadId, record }, (run) => {
     if (!run.journal.get("task")) run.journal.set("task", task);
     return settleIn(leg, run);

@@ -83,6 +83,14 @@ export class MessageBus {
       .map(({ message }) => structuredClone(message));
   }
 
+  /** Who sent a message, if this agent can read it. */
+  senderOf(id: string, agent: string): string | undefined {
+    const posted = this.#posted.find(({ message }) => message.id === id);
+    return posted && this.#reaches(posted, agent)
+      ? posted.message.from
+      : undefined;
+  }
+
   /** How many messages an agent has yet to read. */
   countUnread(agent: string): number {
     return this.#posted.slice(this.#cursor(agent))

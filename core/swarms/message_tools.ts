@@ -39,8 +39,7 @@ const reply: ToolSpec<{ messageId: string; content: string }> = {
   required: { messageId: { type: "string" }, content },
   changes: "run",
   act(seat, { messageId, content }) {
-    const to = seat.session.messageBus.getMessages(seat.name)
-      .find(({ id }) => id === messageId)?.from;
+    const to = seat.session.messageBus.senderOf(messageId, seat.name);
     if (!to) throw failure("NOT_FOUND", "You have no message with that id.");
     const metadata = { replyTo: messageId };
     return post(seat, { to, content, type: "response", metadata });

@@ -42,7 +42,7 @@ export async function play(session: Session): Promise<SwarmResult> {
   let conclusion: Conclusion | undefined;
   try {
     await home.ask(() => guarded(session));
-    if (config.blackboard?.enabled) home.touch(blackboard);
+    if (config.blackboard?.enabled) await home.show(blackboard);
     await home.change("seeded", () => {
       for (const [section, data] of Object.entries(task.blackboard ?? {})) {
         blackboard.write(section, data);
@@ -55,8 +55,12 @@ export async function play(session: Session): Promise<SwarmResult> {
     run.journal.set("finished", true);
     run.journal.delete("history");
   } catch (error) {
-    run.stopper.check();
-    if (!(error instanceof Paused)) throw error;
+    const cause = run.stopper.reason ?? error;
+    if (!(cause instanceof Paused)) {
+      // The run's own failure says more than one of this write would.
+      await home.handOver().catch(() => {});
+      throw cause;
+    }
   } finally {
     session.endedAfter = run.elapsed;
   }

@@ -3,6 +3,8 @@
  * @module
  */
 
+import type { TurnAnswer } from "./result.ts";
+
 /** Something that an agent said. */
 export interface Quotation {
   /** Who said it, and when if that matters. */
@@ -17,6 +19,7 @@ export const DATA_RULE: string =
 
 /** Characters of other agents' words in one prompt, so that a large swarm still fits a model. */
 const ROOM = 100_000;
+const CUT = "… [cut]";
 
 /** Wraps words in tags that they cannot close or imitate. */
 export function quote({ from, text }: Quotation): string {
@@ -51,7 +54,12 @@ export function quoteAll(quotations: readonly Quotation[]): string {
 /** Cuts text to about `length`, between characters, and says so. */
 export function clip(text: string, length: number): string {
   if (text.length <= length) return text;
-  return `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}… [cut]`;
+  return `${text.slice(0, length).replace(/[\ud800-\udbff]$/, "")}${CUT}`;
+}
+
+/** An answer as another agent reads it, who must not take a cut one for whole. */
+export function wordsOf({ output, truncated }: TurnAnswer): string {
+  return truncated ? output + CUT : output;
 }
 
 /** Joins the parts of a prompt that are present. */

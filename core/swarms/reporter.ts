@@ -39,12 +39,16 @@ export class Reporter {
     this.#listeners = listeners;
   }
 
-  /** One of the swarm's own events. */
-  event(type: string, data: JsonObject): void {
+  /**
+   * One of the swarm's own events.
+   * @param local Gives further fields, too large to send, for listeners in this process.
+   */
+  event(type: string, data: JsonObject, local?: () => JsonObject): void {
     this.#send(type, data);
     const { onEvent } = this.#callbacks;
     for (const listener of this.#listeners.of(type).concat(onEvent ?? [])) {
-      const own = { data: structuredClone(data), timestamp: Date.now() };
+      const copy = { ...structuredClone(data), ...local?.() };
+      const own = { data: copy, timestamp: Date.now() };
       this.#call(() => listener({ type, runId: this.#run.id, ...own }));
     }
   }

@@ -13,7 +13,7 @@ import type { AgentHost } from "../agents/host.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Journal } from "../runs/journal.ts";
-import { inParallel } from "../runs/pool.ts";
+import { untilPaused } from "../runs/pool.ts";
 import type { Run } from "../runs/run.ts";
 import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
@@ -120,11 +120,12 @@ export class Session {
       check: () => {
         if (this.endedAfter !== undefined) throw noRunGoing();
       },
-      changed: ({ name, data, version, modifiedBy: agentName }) => {
-        home.touch(this.blackboard);
-        const change = { section: name, data, version, agentName };
-        reporter.event("blackboard:write", change);
-      },
+      changed: (change) =>
+        reporter.event(
+          "blackboard:write",
+          change,
+          () => ({ data: this.blackboard.getSection(change.section)?.data }),
+        ),
     });
   }
 
@@ -156,25 +157,19 @@ export class Session {
     return takeTurn(this, request);
   }
 
-  /**
-   * Does `work` for several at once, and gives the results in order. When one
-   * pauses the others go on, so that a single pause holds all their questions.
-   */
+  /** Does `work` for several at once, and gives the results in order. One that fails stops the rest. */
   async each<T, R>(
     items: readonly T[],
     work: (item: T) => Promise<R>,
   ): Promise<R[]> {
     const results: R[] = [];
-    let paused: Paused | undefined;
-    await inParallel(items, this.#width, async (item, i) => {
+    await untilPaused(items, this.#width, async (item, i) => {
       try {
         results[i] = await work(item);
       } catch (error) {
-        if (error instanceof Paused) paused = error;
-        else this.fail(error);
+        throw error instanceof Paused ? error : this.fail(error);
       }
     });
-    if (paused) throw paused;
     return results;
   }
 

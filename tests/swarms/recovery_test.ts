@@ -5,71 +5,9 @@ import { inMemoryStore, Swarm, tool } from "../../mod.ts";
 import { faults, faultyStore } from "../../core/testing/mod.ts";
 import { sqliteStore } from "../../server/stores/sqlite.ts";
 import { call, member, moves, payTool, results, runtime } from "./cast.ts";
+import { PAUSES, team } from "./team.ts";
 
 const APPROVE = { defaultDecision: { approved: true } };
-
-/**
- * A swarm whose members each take a note and pay in every real turn. Their
- * scripts keep no state, so a new process can build the same one.
- */
-function team(strategy, pay) {
-  const agents = ["a", "b", "c"].map((name) =>
-    member(name, ({ system, messages, tools }) => {
-      if (/SCORE/.test(system)) return "SCORE: 0.5";
-      const round = /round (\d)/.exec(system)?.[1];
-      const steps = [
-        call("append_blackboard", { section: "notes", item: name }),
-        call("broadcast_message", { content: name }),
-        call("pay", { to: name }),
-        ...tools.includes("make_offer") && round === "1"
-          ? [
-            name === "a"
-              ? call("make_offer", { terms: "deal" })
-              : call("accept_offer", { offerId: "offer_1" }),
-          ]
-          : [],
-      ];
-      return steps[messages.filter(({ role }) => role === "tool").length] ??
-        `${name}\nVOTE: yes`;
-    }, { tools: [pay] })
-  );
-  const supervisor = member("lead", ({ messages }) => {
-    const worker = agents[messages.filter(({ role }) => role === "tool").length]
-      ?.name;
-    return worker
-      ? call("delegate_task", { worker, task: "work" })
-      : "all done";
-  });
-  const config = {
-    name: "team",
-    strategy,
-    agents,
-    workers: agents,
-    supervisor,
-    stages: agents.map((agent) => ({ name: agent.name, agent })),
-    debate: { rounds: 1 },
-    roundRobin: { rotation: "random" },
-    auction: { selection: "weighted-random" },
-    blackboard: { enabled: true },
-    messaging: { enabled: true },
-  };
-  const calls = () =>
-    [supervisor, ...agents].reduce(
-      (sum, { model }) => sum + model.requests.length,
-      0,
-    );
-  return { config, calls };
-}
-
-const PAUSES = {
-  hierarchical: [1, 1, 1],
-  "round-robin": [1],
-  pipeline: [1, 1, 1],
-  consensus: [3],
-  auction: [1],
-  debate: [3],
-  negotiation: [1, 1, 1],
-};
 
 for (const [strategy, expected] of Object.entries(PAUSES)) {
   Deno.test(`under ${strategy}, a swarm pauses for approvals, and goes on after each restart with nothing repeated`, async () => {
@@ -361,4 +299,38 @@ Deno.test("a swarm that has lost its thread's lease starts no tool", async () =>
   } finally {
     mock.timers.reset();
   }
+});
+
+Deno.test("a resume that waits out a dead process also waits for its lease on the thread", async () => {
+  const { host, swarm } = payer(payTool());
+  const { runId } = await swarm.run({ input: "go", threadId: "t" });
+  const take = async (kind, id) => {
+    const lease = { kind, id, token: "dead", ttl: 60_000 };
+    await host.store.acquire(lease, { owner: null, create: false });
+    return lease;
+  };
+  const leases = { run: await take("run", runId) };
+  leases.thread = await take("thread", "t");
+  // Each lease ends just after it has kept the resume out.
+  const acquire = host.store.acquire.bind(host.store);
+  host.store.acquire = async (lease, options) => {
+    const answer = await acquire(lease, options);
+    await host.store.commit(leases[lease.kind], { end: "release" });
+    return answer;
+  };
+  assert.equal((await swarm.resume(runId, APPROVE)).status, "completed");
+});
+
+Deno.test("a thread forgets the receipts of a failed run along with the run", async () => {
+  const { host, swarm } = payer(payTool(), [faults.status(400), "done"]);
+  const ask = { input: "go", threadId: "t" };
+  await assert.rejects(swarm.run({ ...ask, request: { id: "r" } }));
+  const keys = async () =>
+    (await host.store.read({ kind: "thread", id: "t" }, { journal: true }))
+      .journal.map(({ key }) => key).join();
+  assert.match(await keys(), /receipt/);
+  const later = Date.now() + 8 * 86_400_000;
+  const clock = mock.method(Date, "now", () => later);
+  await swarm.run(ask).finally(() => clock.mock.restore());
+  assert.doesNotMatch(await keys(), /receipt/);
 });

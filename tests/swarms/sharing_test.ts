@@ -1,11 +1,16 @@
 import assert from "node:assert/strict";
-import { Swarm } from "../../mod.ts";
+import * as fc from "fast-check";
+import { inMemoryStore, Swarm } from "../../mod.ts";
+import { Journal } from "../../core/runs/journal.ts";
+import { Blackboard } from "../../core/swarms/blackboard.ts";
+import { faults, faultyStore } from "../../core/testing/mod.ts";
 import {
   call,
   held,
   member,
   moves,
   play,
+  promptOf,
   prompts,
   results,
   runtime,
@@ -241,4 +246,113 @@ Deno.test("one user's many runs at once all keep their blackboards", async () =>
     (await swarm.readBlackboard({ userId: "ann" })).sections.notes.length,
     1,
   );
+});
+
+for (const threadId of [undefined, "t"]) {
+  Deno.test(`an append stores and sends only its item, ${threadId ? "with" : "without"} a thread`, async () => {
+    const item = (i) => `${i}`.padEnd(1_000, ".");
+    const agents = Array.from({ length: 50 }, (_, i) =>
+      member(
+        `a${i}`,
+        moves(() =>
+          call("append_blackboard", { section: "notes", item: item(i) })
+        ),
+      ));
+    let [stored, sent, heard] = [0, 0, []];
+    const memory = faultyStore(inMemoryStore(), ({ method, args }) => {
+      if (method === "commit") stored += JSON.stringify(args[1]).length;
+    });
+    const swarm = new Swarm(runtime({ memory }), {
+      ...line(...agents),
+      blackboard,
+    });
+    swarm.blackboard.subscribe("notes", (notes) => heard = notes);
+    await swarm.run({
+      input: "go",
+      userId: "ann",
+      threadId,
+      sink: { event: (event) => void (sent += JSON.stringify(event).length) },
+    });
+    const all = agents.map((_, i) => item(i));
+    const { sections } = await swarm.readBlackboard({ userId: "ann" });
+    assert.deepEqual([sections.notes, heard], [all, all]);
+    // The whole list each time would come to 1,275,000.
+    assert.ok(stored < 600_000 && sent < 150_000, `${stored}, ${sent}`);
+  });
+}
+
+Deno.test("a blackboard reads back from its journal as plain values would, and counts their size", () => {
+  const config = { enabled: true, sections: { a: [0], b: [] }, maxSize: 60 };
+  const step = fc.tuple(
+    fc.constantFrom("write", "append", "append", "delete"),
+    fc.constantFrom("a", "b", "c"),
+    fc.constantFrom(null, 1, "two", [], [3, 4], { five: 5 }),
+  );
+  fc.assert(
+    fc.property(fc.array(step, { minLength: 30, maxLength: 60 }), (steps) => {
+      const stored = new Map();
+      let expected = config.sections;
+      for (const [method, name, value] of steps) {
+        const journal = new Journal().load([...stored.values()]);
+        const board = new Blackboard(config, journal);
+        assert.deepEqual(board.toJSON(), expected);
+        const { [name]: old = [], ...next } = expected;
+        const fits = method !== "append" || Array.isArray(old);
+        if (method === "write") next[name] = value;
+        if (method === "append" && fits) next[name] = [...old, value];
+        const size = Object.values(next).map((it) =>
+          JSON.stringify(it)
+        ).join("")
+          .length;
+        if (fits && size <= config.maxSize) {
+          board[method](name, value);
+          expected = next;
+        } else assert.throws(() => board[method](name, value));
+        const { set, unset } = journal.drain();
+        for (const entry of set) stored.set(entry.key, entry);
+        for (const key of unset) stored.delete(key);
+      }
+    }),
+    { seed: 4 },
+  );
+});
+
+Deno.test("the blackboard shown is that of the run begun last, and outlasts its record", async () => {
+  const [slow, memory] = [held(), inMemoryStore()];
+  const last = member(
+    "last",
+    (request) =>
+      promptOf(request).startsWith("old")
+        ? slow.reply(request)
+        : faults.status(400),
+  );
+  const swarm = new Swarm(runtime({ memory }), {
+    ...line(scribe(), last),
+    blackboard,
+  });
+  const old = swarm.run({ input: "old", userId: "ann" });
+  await slow.reached;
+  await assert.rejects(swarm.run({ input: "new", userId: "ann" }));
+  slow.release();
+  await old;
+  assert.deepEqual((await swarm.readBlackboard({ userId: "ann" })).sections, {
+    notes: ["new"],
+  });
+  assert.equal((await memory.list({ kind: "run", limit: 10 })).length, 1);
+});
+
+Deno.test("erasing a user in the middle of their run leaves no blackboard", async () => {
+  const [slow, memory] = [held(), inMemoryStore()];
+  const host = runtime({ memory });
+  const failed = assert.rejects(
+    new Swarm(host, {
+      ...line(scribe(), member("last", slow.reply)),
+      blackboard,
+    }).run({ input: "mine", userId: "ann" }),
+  );
+  await slow.reached;
+  await host.eraseUser("ann");
+  await failed;
+  slow.release();
+  assert.deepEqual(await memory.list({ kind: "run", limit: 10 }), []);
 });

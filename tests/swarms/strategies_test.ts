@@ -576,3 +576,41 @@ Deno.test("delegations that a supervisor makes at once keep to maxConcurrency", 
   });
   assert.deepEqual([result.agentResults.size, most], [9, 2]);
 });
+
+Deno.test("stageInput gives a stage that is sent back its own input again", async () => {
+  const [draft, review] = [
+    member("draft", ["one", "two"]),
+    member("review", ["bad", "good"]),
+  ];
+  await play({
+    strategy: "pipeline",
+    stages: [draft, review].map((agent) => ({ name: agent.name, agent })),
+    pipeline: {
+      stageInput: (previous, _, { refused }) => `${previous}/${refused}`,
+      gates: {
+        review: { condition: (it) => it === "good", onFail: "retry-previous" },
+      },
+    },
+  });
+  assert.deepEqual([prompts(draft), prompts(review)], [
+    ["the task/undefined", "the task/bad"],
+    ["one/undefined", "two/undefined"],
+  ]);
+});
+
+Deno.test("the next stage and the supervisor are told when an answer was cut", async () => {
+  const cut = member("cut", () => ({ text: "Half", finishReason: "length" }));
+  const next = member("next", ["done"]);
+  const supervisor = member("lead", [
+    call("delegate_task", { worker: "cut", task: "Write" }),
+    "done",
+  ]);
+  await play({
+    strategy: "pipeline",
+    stages: [cut, next].map((agent) => ({ name: agent.name, agent })),
+  });
+  await play({ strategy: "hierarchical", supervisor, workers: [cut] });
+  for (const read of [prompts(next)[0], results(supervisor)[0]]) {
+    assert.match(read, /Half… \[cut\]/);
+  }
+});

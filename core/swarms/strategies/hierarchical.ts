@@ -7,7 +7,7 @@ import type { AnyAgent } from "../../agents/agent.ts";
 import { type ToolContext, within } from "../../agents/tool_context.ts";
 import { failure } from "../../protocol/error.ts";
 import { metadataOf } from "../members.ts";
-import { clip, paragraphs, quote } from "../quote.ts";
+import { clip, paragraphs, quote, wordsOf } from "../quote.ts";
 import { concludeWith } from "../result.ts";
 import { nobodyAnswered, type Session, type Strategy } from "../session.ts";
 import type { Seat, ToolSpec } from "../tool_spec.ts";
@@ -153,7 +153,8 @@ async function assign(
           delegated: { scope, above },
         })),
   );
-  session.notes.at(seat.name).set(agent.name, { task, output: answer?.output });
+  const output = answer && wordsOf(answer);
+  session.notes.at(seat.name).set(agent.name, { task, output });
   return report(seat, agent);
 }
 

@@ -4,9 +4,9 @@
  */
 
 import { failure } from "../../protocol/error.ts";
-import type { PipelineGate, PipelineStage } from "../config.ts";
+import type { PipelineGate } from "../config.ts";
 import { entryOf, stagesOf } from "../members.ts";
-import { paragraphs, type Quotation, quote } from "../quote.ts";
+import { paragraphs, type Quotation, quote, wordsOf } from "../quote.ts";
 import { concludeWith, type TurnAnswer } from "../result.ts";
 import { nobodyAnswered, type Session, type Strategy } from "../session.ts";
 
@@ -17,6 +17,8 @@ export const pipeline: Strategy = {
     const { stageInput, gates } = config.pipeline ?? {};
     const stages = stagesOf(config);
     const outputs = new Map<string, string>();
+    // By index, what each stage last handed on.
+    const said: Quotation[] = [];
     const refusals = new Map<string, number>();
     let refused: Quotation | undefined;
     let last: TurnAnswer | undefined;
@@ -26,6 +28,7 @@ export const pipeline: Strategy = {
       const { name, agent } = stage;
       const about = { stage: name, index, agentName: agent.name };
       session.announce("pipeline:stage", { ...about, total: stages.length });
+      const upstream = said.slice(0, index).filter(Boolean).at(-1);
       const custom = stageInput &&
         await session.consult(`input:${step}`, async () => {
           const known = {
@@ -33,9 +36,10 @@ export const pipeline: Strategy = {
             context,
             stageIndex: index,
             outputs,
+            refused: refused?.text,
             blackboard,
           };
-          const text = await stageInput(last?.output ?? input, stage, known);
+          const text = await stageInput(upstream?.text ?? input, stage, known);
           if (typeof text === "string" && text.trim()) return text;
           const fault = `pipeline.stageInput gave no text for stage "${name}".`;
           throw failure("CONFIGURATION_ERROR", fault);
@@ -44,14 +48,13 @@ export const pipeline: Strategy = {
         key: `step:${step}`,
         label: name,
         agent,
-        input: () =>
-          custom ??
-            prompt(input, latestOf(stages.slice(0, index), outputs), refused),
+        input: () => custom ?? prompt(input, upstream, refused),
       });
       if (answer) {
         last = answer;
         refused = undefined;
         outputs.set(name, answer.output);
+        said[index] = { from: name, text: wordsOf(answer) };
         session.announce("pipeline:stage:complete", about);
       }
 
@@ -74,7 +77,7 @@ export const pipeline: Strategy = {
         );
       }
       refusals.set(name, count);
-      refused = answer && { from: name, text: answer.output };
+      refused = answer && said[index];
       index = onFail === "retry-previous"
         ? Math.max(index - 1, 0)
         : stages.findIndex((each) => `goto:${each.name}` === onFail);
@@ -100,15 +103,6 @@ function prompt(
         quote(refused)
       }`,
   );
-}
-
-/** The output of the last of these stages that has one. */
-function latestOf(
-  stages: readonly PipelineStage[],
-  outputs: Map<string, string>,
-): Quotation | undefined {
-  const from = stages.filter(({ name }) => outputs.has(name)).at(-1)?.name;
-  return from === undefined ? undefined : { from, text: outputs.get(from)! };
 }
 
 /** A stage that was skipped has shown nothing that could pass. */
