@@ -59,10 +59,19 @@ export function postgresStore(options: PostgresStoreOptions): Store {
 
 /** The workflow checkpoints of a {@link postgresStore}. */
 export class PostgresCheckpointStore extends CheckpointStore {
-  /** Takes the options of {@link postgresStore}, and shares its data. */
-  constructor(options: PostgresStoreOptions) {
-    const known = ["client", "schema", "timeout"];
-    checkKeys({ ...options }, known, "PostgresCheckpointStore");
-    super(postgresStore(options));
+  /**
+   * Takes the options of {@link postgresStore}, and shares its data. Checkpoints
+   * take several tables, so `table` names the schema that holds them.
+   */
+  constructor(options: PostgresStoreOptions & { table?: string }) {
+    const { table, ...rest } = { ...options };
+    checkKeys(rest, ["client", "schema", "timeout"], "PostgresCheckpointStore");
+    if (table !== undefined && rest.schema !== undefined) {
+      throw failure(
+        "CONFIGURATION_ERROR",
+        "PostgresCheckpointStore's table is another name for schema. Give one of them.",
+      );
+    }
+    super(postgresStore({ ...rest, schema: table ?? rest.schema }));
   }
 }

@@ -10,6 +10,7 @@ import { PostgresCheckpointStore } from "../../server/stores/postgres.ts";
 import { RedisCheckpointStore } from "../../server/stores/redis.ts";
 import { testCheckpoints } from "../support/checkpoint_suite.ts";
 import { serviceUrl } from "../support/services.ts";
+import { counter, rig } from "../support/workflows.ts";
 
 const unique = () => `test-${crypto.randomUUID()}`;
 
@@ -30,10 +31,27 @@ testCheckpoints("Redis", () => {
 });
 
 Deno.test("PostgresCheckpointStore refuses an option that it would ignore", () => {
+  const client = new pg.Pool();
   assert.throws(
-    () => new PostgresCheckpointStore({ client: new pg.Pool(), table: "t" }),
-    /no option "table".*schema/,
+    () => new PostgresCheckpointStore({ client, tabel: "t" }),
+    /no option "tabel"/,
   );
+  assert.throws(
+    () => new PostgresCheckpointStore({ client, table: "t", schema: "s" }),
+    /Give one/,
+  );
+});
+
+Deno.test("PostgresCheckpointStore keeps each table's checkpoints apart", async () => {
+  const client = new pg.Pool({ connectionString: serviceUrl("POSTGRES") });
+  const [own, other] = [unique(), unique()];
+  const view = (table) => new PostgresCheckpointStore({ client, table });
+  const { executor, cogitator } = rig({ store: view(own) });
+  await executor.execute(counter(1), {}, { checkpoint: true });
+  assert.equal((await view(own).list("counter")).length, 1);
+  assert.deepEqual(await view(other).list("counter"), []);
+  await cogitator.close();
+  await client.end();
 });
 
 const SCRIPT = fileURLToPath(new URL("./workflow_process.ts", import.meta.url));
