@@ -25,6 +25,7 @@ export {
   type DecisionResponse,
   toAgentRunResponse,
 } from "../../core/api/wire.ts";
+export type { ResumableOptions } from "../../core/api/resumable_log.ts";
 export type { RunResumeResponse } from "../../core/api/run_operations.ts";
 export type {
   RunResumeRequest,

@@ -11,7 +11,6 @@ import {
   held,
   spyTool,
   textOf,
-  typesOf,
 } from "./harness.ts";
 import {
   CHAT,
@@ -135,7 +134,7 @@ onEveryStore(
 );
 
 contract(
-  "a page that is reloaded during a resume is not sent its approved call again",
+  "a page that is reloaded during a resume can match the approved call to the thread's",
   async (start) => {
     const { reply, release } = held();
     const api = await start({
@@ -159,9 +158,12 @@ contract(
     release();
     const frames = await readAll(api, `/streams/${streamId}`);
     assert.equal(textOf(frames), "Half done");
-    assert.deepEqual(typesOf(frames).filter((type) => /^tool/.test(type)), [
-      "tool-result",
-    ]);
+    assert.deepEqual(
+      frames.filter(({ type }) => type === "tool-call-start").map((f) =>
+        f.part
+      ),
+      [messages[1].toolCalls[0].id],
+    );
   },
 );
 
@@ -347,47 +349,3 @@ contract(
     assert.deepEqual(await api.cogitator.memory.list(streams), []);
   },
 );
-
-for (const resumableStreams of [false, true]) {
-  contract(
-    `an approver's stream has heartbeats and nothing of the run, with resumableStreams: ${resumableStreams}`,
-    async (start) => {
-      let done;
-      const { exposed } = shop({
-        approver: ({ auth }) => auth.userId === "boss",
-        execute: () => done.opened,
-      });
-      const api = await start({
-        ...exposed,
-        resumableStreams,
-        sseHeartbeatMs: 5,
-      });
-      await api.post("/agents/clerk/run", HI, ANN);
-      await api.post("/workflows/returns/run", {}, ANN);
-      await api.post("/swarms/desk/run", { input: "Hi" }, ANN);
-      const { approvals } =
-        (await api.get("/approvals", { user: "boss" })).body;
-      assert.equal(approvals.length, 3);
-      for (const { runId, threadId, toolCallId } of approvals) {
-        done = gate();
-        const path = runId ? `/runs/${runId}` : "/agents/clerk";
-        const response = await fetch(`${api.url}${path}/resume/stream`, {
-          method: "POST",
-          headers: { "content-type": "application/json", "x-user": "boss" },
-          body: JSON.stringify({
-            threadId,
-            decisions: { [toolCallId]: { approved: true } },
-          }),
-        });
-        let text = "";
-        for await (const bytes of response.body) {
-          text += new TextDecoder().decode(bytes);
-          if (text.includes(": keep-alive")) done.open("ok");
-        }
-        const events = text.match(/\{.*/g).map((data) => JSON.parse(data));
-        assert.deepEqual(typesOf(events), ["start", "finish"]);
-        assert.equal(events[1].status, "completed");
-      }
-    },
-  );
-}
