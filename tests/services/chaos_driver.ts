@@ -168,7 +168,8 @@ export class Driver {
         );
       run.acknowledged = true;
       if (answer.status === "paused") {
-        run.approved = random() < 0.85;
+        run.approved = !!mishap || random() < 0.85;
+        if (mishap) this.#cluster.open(`${tag}.paused`);
         this.count("approvals");
         const decision = { defaultDecision: { approved: run.approved } };
         const paused = { threadId, pauseId: answer.pauseId };
@@ -197,8 +198,8 @@ export class Driver {
   async #ambush(random, how, where, what) {
     const tag = `x${this.runs.length}`;
     const mishap = `${where}:${what}`;
-    const played = this
-      .play(random, { tag, threadId: tag, verb: "act", how, mishap });
+    const verb = where === "approved" ? "pay" : "act";
+    const played = this.play(random, { tag, threadId: tag, verb, how, mishap });
     const [{ by }] = await Promise.all([
       this.#cluster.noted(what, tag),
       played,
@@ -208,14 +209,19 @@ export class Driver {
     await this.start([by]);
   }
 
-  /** Each ends with every process up again. */
+  /**
+   * Each ends with every process up again. A frozen server's run is a resumable
+   * stream, so that only the fence can stop it, and not its caller's leaving.
+   */
   faults = {
     "freeze before a server's effect": (random) =>
-      this.#ambush(random, "run", "model", "freeze"),
+      this.#ambush(random, "stream", "model", "freeze"),
     "freeze before a worker's effect": (random) =>
       this.#ambush(random, "job", "model", "freeze"),
+    "freeze between an approval and its effect": (random) =>
+      this.#ambush(random, "stream", "approved", "freeze"),
     "death in a server's effect": (random) =>
-      this.#ambush(random, "stream", "tool", "die"),
+      this.#ambush(random, "run", "tool", "die"),
     "death in a worker's effect": (random) =>
       this.#ambush(random, "job", "tool", "die"),
     SIGKILL: async (random) => {

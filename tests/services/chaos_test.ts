@@ -86,7 +86,7 @@ Deno.test("without the fence, the same audit finds an effect repeated", async ()
   const { broken } = await weather({ unfenced: true }, (all) => ({
     callers: 2,
     target: 10,
-    faults: all.filter((name) => name.startsWith("freeze")),
+    faults: all.filter((name) => name.startsWith("freeze between")),
   }));
   assert.ok(
     broken.some((line) => line.startsWith("an effect was repeated")),

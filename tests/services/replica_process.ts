@@ -3,8 +3,8 @@
  *
  * Its agent obeys messages of the form `VERB TAG [WHERE:WHAT]`. `say` answers,
  * `act` has an effect first, and `pay` has one that needs approval. WHERE is
- * `model` or `tool`, and WHAT happens there: `hold` waits for the tag's gate,
- * while `die` and `freeze` strike this process, once for each tag.
+ * `model`, `approved` or `tool`, and WHAT happens there: `hold` waits for the
+ * tag's gate, while `die` and `freeze` strike this process, once for each tag.
  * @module
  */
 
@@ -25,6 +25,7 @@ import { bullQueue, startWorker } from "@cognikit/core/queue";
 import { scriptedModel } from "@cognikit/core/testing";
 import Koa from "koa";
 import pg from "pg";
+import { z } from "zod";
 import { StreamLog } from "../../core/api/resumable_log.ts";
 
 const config = JSON.parse(process.argv[2]);
@@ -59,11 +60,18 @@ async function effect(order, { deps, signal }) {
   return "ok";
 }
 
+/** Arguments are checked again between approval and effect. The caller opens `TAG.paused` before it approves. */
+async function check(order) {
+  const paused = join(folder, `${order.split(" ")[1]}.paused`);
+  if (fs.existsSync(paused)) await mishap("approved", order);
+  return true;
+}
+
 const effectTool = (name, more) =>
   tool({
     name,
     description: "Has an effect",
-    parameters: { type: "object", properties: { order: { type: "string" } } },
+    parameters: z.object({ order: z.string().refine(check) }),
     execute: ({ order }, context) => effect(order, context),
     ...more,
   });
@@ -145,7 +153,8 @@ process.on("SIGTERM", async () => {
   await cogitator.close({ timeout: config.drainMs ?? 60_000 });
   // Nothing is forced, so the process ends only if it leaves no connection behind.
   server?.close();
-  server?.closeIdleConnections();
+  // A client's pool may hold a connection that has never carried a request.
+  setTimeout(() => server?.closeAllConnections(), 1_000).unref();
   await queue.close();
   await pool.end();
 });
