@@ -107,7 +107,7 @@ export class UiEncoder extends ChatEncoder {
       });
     }
     if (this.#inStep) this.send({ type: "finish-step" });
-    const reason = finishReasonOf(conclusion);
+    const reason = conclusion.cancelled ? "other" : finishReasonOf(conclusion);
     this.send({
       type: "finish",
       finishReason: status === "paused"

@@ -32,7 +32,9 @@ export async function converse(
   const before = await readRecent(call, sent);
   const plan = planFor(sent, before, call.params.name);
 
-  if (plan.does === "replay") return asStored(sent, before);
+  if (plan.does === "replay") {
+    return { ...asStored(sent, before), cancelled: plan.cancelled };
+  }
   if (plan.does === "cancel") {
     await runtime.threads.cancel(threadId, { userId });
     return { ...asStored(sent, await readRecent(call, sent)), cancelled: true };
@@ -50,7 +52,7 @@ export async function converse(
       : joins || now.reply.some(({ id }) => id === until);
     if (!keepsReply) return;
     for (const event of missedEvents(now, shown, until)) sink?.event(event);
-    sink?.flush?.();
+    sink?.flush?.()?.catch(() => {});
   };
   const options = {
     ...await runOptionsOf(call),

@@ -26,8 +26,8 @@ export type Plan =
   | { does: "resume"; requestId: string; answers: Answers }
   /** End the paused run. */
   | { does: "cancel" }
-  /** Send what is stored. */
-  | { does: "replay" };
+  /** Send what is stored, of a run that has ended, paused or been cancelled. */
+  | { does: "replay"; cancelled?: true };
 
 const ANSWERS = object({}, ANSWER_FIELDS);
 
@@ -148,7 +148,12 @@ function goingOn(
   const last = reply.at(-1);
   const answered = last?.role === "assistant" && !last.toolCalls &&
     !last.metadata?.interrupted;
-  return answered || waits.shown().some((wait) => !wait.deferred)
-    ? { does: "replay" }
-    : { does: "regenerate", requestId: generateId("req"), from: question!.id };
+  if (answered || waits.shown().some((wait) => !wait.deferred)) {
+    return { does: "replay" };
+  }
+  if (!latest) return { does: "replay", cancelled: true };
+  throw failure(
+    "RUN_ABORTED",
+    "The reply was not finished, and cannot be taken up from here. Send a new message.",
+  );
 }

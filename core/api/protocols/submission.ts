@@ -66,7 +66,7 @@ export interface Submission {
 export interface Conclusion extends Omit<AgentRunResponse, Unsent | "usage"> {
   /** Absent if no run was needed. */
   usage?: AgentRunResponse["usage"];
-  /** The client gave up a question, which ended the run. */
+  /** The run was cancelled before it had answered. */
   cancelled?: true;
   /** The reply, for a stream that had no run to follow. */
   events?: RunEvent[];
