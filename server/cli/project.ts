@@ -96,10 +96,9 @@ export async function openProject(flags: Flags): Promise<Project> {
   });
   const storeName = nameOf(database);
   await cogitator.store.ping().catch((error) => {
+    const source = database ? "--database or COGNIKIT_DATABASE" : "the config";
     throw problem(
-      `Cannot use ${storeName}: ${
-        wordsOf(error)
-      } Check that it is there, and that you have access to it.`,
+      `${wordsOf(error)} Put that right, or name another store in ${source}.`,
     );
   });
   return {
