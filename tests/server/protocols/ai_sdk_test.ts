@@ -287,7 +287,7 @@ contract("useChat's attachments go to the model unfetched", async (start) => {
   await chat.sendMessage({
     files: [{ ...file(url), mediaType: "text/plain" }],
   });
-  assert.match(chat.error.message, /base64/);
+  assert.match(chat.error.message, /cannot be used: Cannot send/);
 });
 
 contract("useChat is told of failures in its own shape", async (start) => {

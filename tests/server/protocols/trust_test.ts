@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Validator as DocumentValidator } from "@seriousme/openapi-schema-validator";
 import { chatThreadId, createHandler } from "../../../core/http/mod.ts";
 import { Cogitator } from "../../../mod.ts";
 import { callOf, contract, INSTRUCTIONS, spyTool } from "../harness.ts";
@@ -192,6 +193,7 @@ contract(
     for (const listed of [undefined, ...protocols.map((name) => [name])]) {
       const server = await start({ protocols: listed, enableSwagger: true });
       const { body: document } = await server.get("/openapi.json");
+      assert.ok((await new DocumentValidator().validate(document)).valid);
       for (const [name, path] of Object.entries(paths)) {
         const on = name === listed?.[0];
         assert.equal((await server.post(path, {})).status, on ? 400 : 404);
