@@ -147,8 +147,8 @@ export async function resumeOwnWorkflow(
       rerun: call.input.rerun,
       unfinishedOnly,
     }).catch((error) => {
-      // A fault of ours may pass, and the checkpoint is still there.
-      throw statusOf(error) >= 500
+      // A fault of ours or a busy run may pass, and the checkpoint is still there.
+      throw statusOf(error) >= 500 || error.code === "THREAD_BUSY"
         ? withFields(error, { checkpointId: id })
         : error;
     }),
@@ -163,7 +163,12 @@ const listWorkflows = defineOperation({
   path: "/workflows",
   answer: object({
     workflows: listOf(object(
-      { name: STRING, entryPoint: STRING, nodes: listOf(STRING) },
+      {
+        name: STRING,
+        entryPoint: STRING,
+        nodes: listOf(STRING),
+        edges: listOf(object({ from: STRING, to: STRING, kind: STRING })),
+      },
       { description: STRING, input: OBJECT },
     )),
   }),
@@ -173,6 +178,7 @@ const listWorkflows = defineOperation({
       description: workflow.description,
       entryPoint: workflow.entryPoint,
       nodes: [...workflow.nodes.keys()],
+      edges: workflow.edges,
       input: workflow.input?.json,
     })),
   }),

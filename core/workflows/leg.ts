@@ -80,11 +80,7 @@ export class Leg {
       return { ...this.#result(pause ? "paused" : "completed"), ...pause };
     } catch (thrown) {
       if (!this.#execution) throw thrown;
-      const error = thrown instanceof Error
-        ? thrown
-        : new Error("A node threw a value that is no Error.", {
-          cause: thrown,
-        });
+      const error = asError(thrown);
       const failedNode = this.#execution.failed?.nodeName;
       return { ...this.#result("failed"), error, failedNode };
     }
@@ -141,7 +137,8 @@ export class Leg {
       header.status = "completed";
     } catch (error) {
       header.status = error instanceof Paused ? "paused" : "failed";
-      if (header.status === "failed") throw error;
+      // Only an object can be marked as having come after an effect.
+      if (header.status === "failed") throw asError(error);
       keep(run, progress);
       return run.pause();
     } finally {
@@ -207,6 +204,12 @@ export class Leg {
       ...run.spent.cost !== undefined && { cost: run.spent.cost },
     };
   }
+}
+
+function asError(cause: unknown): Error {
+  return cause instanceof Error
+    ? cause
+    : new Error("A node threw a value that is no Error.", { cause });
 }
 
 function keep(run: Run, progress: Progress): void {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { Agent, Cogitator, inMemoryStore } from "../../mod.ts";
+import { mock } from "node:test";
+import { Agent, Cogitator, inMemoryStore, Swarm } from "../../mod.ts";
 import { createHandler } from "../../core/http/mod.ts";
 import { faults, faultyStore } from "../../core/testing/mod.ts";
 import { cogitatorApp, setupWebSocket } from "../../server/koa/mod.ts";
@@ -604,3 +605,29 @@ contract(
     ]);
   },
 );
+
+contract(
+  "each swarm that a route builds is closed, however its run ends",
+  async (start) => {
+    const api = await start({
+      swarms: team(),
+      script: ["one", "two", faults.status(400), faults.status(400)],
+    });
+    const close = mock.method(Swarm.prototype, "close");
+    try {
+      for (const path of [RUN, RUN, STREAM]) await api.post(path, GO);
+      assert.equal(new Set(close.mock.calls.map((call) => call.this)).size, 3);
+    } finally {
+      close.mock.restore();
+    }
+  },
+);
+
+contract("a swarm's answer says which turns were cut", async (start) => {
+  const api = await start({
+    swarms: team(),
+    script: [{ text: "Half", finishReason: "length" }, "two"],
+  });
+  const { stage_a, stage_b } = (await api.post(RUN, GO)).body.agentResults;
+  assert.deepEqual([stage_a.truncated, stage_b.truncated], [true, undefined]);
+});

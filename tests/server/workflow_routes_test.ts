@@ -57,7 +57,15 @@ contract(
   async (start) => {
     const api = await serve(start, counter(1));
     assert.deepEqual((await api.get("/workflows")).body, {
-      workflows: [{ name: "w", entryPoint: "add", nodes: ["add", "again"] }],
+      workflows: [{
+        name: "w",
+        entryPoint: "add",
+        nodes: ["add", "again"],
+        edges: [
+          { from: "again", to: "add", kind: "back" },
+          { from: "add", to: "again", kind: "always" },
+        ],
+      }],
     });
     for (const name of ["counter", "constructor"]) {
       assertRefused(
@@ -791,3 +799,36 @@ Deno.test("a server refuses a builder that was not built, naming its key", () =>
     /workflows\.w is not a workflow.*build\(\)/,
   );
 });
+
+contract(
+  "whatever a node throws, its client is told not to send the request again",
+  async (start) => {
+    for (const thrown of [new Error("x"), { secret: 1 }, "x", undefined]) {
+      const { workflow } = chain({ a: () => Promise.reject(thrown) });
+      const { body, headers } = await (await serve(start, workflow)).w("run");
+      assert.deepEqual([body.error, headers.get("x-should-retry")], [
+        MASKED,
+        "false",
+      ]);
+    }
+  },
+);
+
+contract(
+  "a resume that is turned away by a busy run names its checkpoint",
+  async (start) => {
+    const { workflow, ran } = chain({ a: failing(1) });
+    const api = await serve(start, workflow);
+    const { checkpointId } = (await api.w("run", KEEP)).body.error;
+    const { store } = api.checkpoints;
+    const acquire = store.acquire;
+    store.acquire =
+      () => (store.acquire = acquire, Promise.resolve({ status: "busy" }));
+    const { error } = (await api.w("resume", { checkpointId })).body;
+    assert.deepEqual([error.code, error.checkpointId, ran], [
+      "THREAD_BUSY",
+      checkpointId,
+      ["a"],
+    ]);
+  },
+);
