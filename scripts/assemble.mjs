@@ -60,6 +60,8 @@ async function bundleForNode(dist) {
       ...commands.map(({ name, stem }) => [`bin/${name}`, compiled(stem)]),
     ]),
     external: (id) => !id.startsWith(".") && !isAbsolute(id),
+    // TypeScript's helper for a computed `import()` looks at a top-level `this`.
+    context: "globalThis",
     plugins: [
       allowAwaitIn(commands.map(({ stem }) => compiled(stem))),
       requireOnFirstUse(["@noble/hashes", "@cfworker/json-schema"]),
