@@ -112,7 +112,10 @@ export class WorkflowEncoder extends RunEncoder<WorkflowRunResponse> {
         pick(answer, ["workflowId", "duration", "checkpointId", "state"]),
       ));
     }
-    this.end({ ...pick(answer, ["runId"]), ...outcomeOf(answer) });
+    this.end(
+      { ...pick(answer, ["runId"]), ...outcomeOf(answer) },
+      answer.usage,
+    );
   }
 
   /** Sends `workflow_failed`, then `error`. */

@@ -33,6 +33,7 @@ import type { Answers, Decision } from "../protocol/run.ts";
 import type { ApprovalItem, ApprovalPage } from "../runtime/approvals.ts";
 import type { ThreadSummary, ThreadView } from "../runtime/thread_view.ts";
 import type { SwarmStrategy } from "../swarms/config.ts";
+import type { WorkflowEdge } from "../workflows/workflow.ts";
 import type { CallOptions } from "./client_request.ts";
 
 /** An event of a stream. An `error` event is thrown instead, so the last one is always `finish`. */
@@ -106,6 +107,7 @@ export interface WorkflowsClient {
       description?: string;
       entryPoint: string;
       nodes: string[];
+      edges: WorkflowEdge[];
       input?: JsonSchema;
     }[];
   }>;
