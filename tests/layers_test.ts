@@ -108,7 +108,8 @@ Deno.test("the source imports only packages that users get or are told to instal
   const { dependencies, peerDependencies } = JSON.parse(read("package.json"));
   const declared = Object.keys({ ...dependencies, ...peerDependencies });
   const found = offences(
-    files,
+    // The playground's page reaches users as a bundle, with its packages in it.
+    files.filter((file) => !file.startsWith("server/playground/app/")),
     (_, target, local) =>
       !local && !target.startsWith("node:") &&
       !declared.includes(packageOf(target)),

@@ -12,7 +12,7 @@ const ICON = "data:image/svg+xml," + encodeURIComponent(
 
 async function render(): Promise<Reply> {
   const { createHash } = await import("node:crypto");
-  const { script, style } = (await import("./playground_assets.ts"))
+  const { script, style, licenses } = (await import("./playground_assets.ts"))
     .playgroundAssets;
   const only = (text: string): string =>
     `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
@@ -49,6 +49,9 @@ async function render(): Promise<Reply> {
 <body>
 <noscript>The playground needs JavaScript.</noscript>
 <script type="module">${script}</script>
+<!--
+${licenses}
+-->
 </html>
 `,
   };

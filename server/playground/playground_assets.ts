@@ -5,26 +5,44 @@
  * @module
  */
 
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
+const app = join(dirname(fileURLToPath(import.meta.url)), "app");
 const esbuild = await import(import.meta.resolve("esbuild"));
 
-async function bundle(entry: string): Promise<string> {
-  const { outputFiles } = await esbuild.build({
-    entryPoints: [fileURLToPath(new URL(entry, import.meta.url))],
-    bundle: true,
-    minify: true,
-    format: "esm",
-    target: "es2022",
-    write: false,
-  });
-  return outputFiles[0].text;
+const { outputFiles: [script, style], metafile } = await esbuild.build({
+  absWorkingDir: app,
+  entryPoints: ["main.ts", "styles/main.css"],
+  outdir: ".",
+  outExtension: { ".css": ".min.css" },
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2022",
+  legalComments: "none",
+  metafile: true,
+  write: false,
+}).finally(() => esbuild.stop());
+
+const packages = new Set(
+  Object.keys(metafile.inputs)
+    .flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []),
+);
+
+function licenseOf(folder: string): string {
+  const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
+  if (!file) throw new Error(`${folder} is bundled, and has no licence file.`);
+  return `${basename(folder)}\n\n${readFileSync(join(folder, file), "utf8")}`;
 }
 
-/** Each is safe inside its HTML element: esbuild escapes the closing tags. */
-export const playgroundAssets: { script: string; style: string } = {
-  script: await bundle("app/main.ts"),
-  style: await bundle("app/styles/main.css"),
-};
-
-await esbuild.stop();
+/** `script` and `style` are safe inside their HTML elements: esbuild escapes the closing tags. */
+export const playgroundAssets: Record<"script" | "style" | "licenses", string> =
+  {
+    script: script.text,
+    style: style.text,
+    licenses: [...packages].map((path) => licenseOf(join(app, path))).join(
+      "\n",
+    ),
+  };
