@@ -114,7 +114,9 @@ async function logFor(
   const request = key && await digest([route, key, call.input]);
   while (true) {
     if (runner.closing) throw shuttingDown();
-    const log = await StreamLog.open(runner, {
+    // A record with no frames is not taken over: its writer may have sent some.
+    const twin = id && await readStream(call, id, { limit: 1 });
+    const log = !twin && await StreamLog.open(runner, {
       ...Object(resumableStreams),
       id,
       userId: caller.userId,
@@ -124,8 +126,7 @@ async function logFor(
       parent,
     });
     if (log) return log;
-    const twin = await readStream(call, id!, { limit: 1 });
-    if (!twin?.log.length) {
+    if (!twin || (!twin.log.length && twin.head.leased)) {
       // It may yet be refused, and then it is this one's turn.
       await parent.sleep(TWIN_POLL_MS);
       continue;
@@ -151,6 +152,8 @@ async function write(
 ): Promise<void> {
   const frames: Frames = {
     add(data) {
+      // Stopped before it began, it must leave no log for its retry to join.
+      if (!log.seq && log.stopper.reason) return;
       log.add(data);
       reader.add(data);
     },
@@ -171,6 +174,7 @@ async function write(
     const answer = await execute(operation, running, target);
     log.threadId ??= Object(answer).threadId;
     encoder.finish(answer);
+    if (!log.seq) log.stopper.check();
     ended = "finish";
   } catch (error) {
     if (!log.seq) throw error;
