@@ -80,14 +80,6 @@ export function createOpenApiDocument(
   const paths: Record<string, JsonObject> = {};
   const schemas: Record<string, JsonSchema> = {};
 
-  // A workflow's name may hold characters that a component's may not.
-  const inputs = new Map(
-    Object.entries(api.workflows).map(([name, workflow], at) => [
-      name,
-      addWorkflowInput(workflow, `Workflow${at + 1}Input`, schemas),
-    ]),
-  );
-
   for (const operation of operations) {
     const served = instancesOf(operation, api);
     if (served.length === 0) continue;
@@ -104,7 +96,7 @@ export function createOpenApiDocument(
               operation,
               api,
               name!,
-              inputs.get(name!)!,
+              schemas,
             ),
           },
         ...auth && operation.open && { security: [] },
@@ -147,18 +139,24 @@ function instancesOf(
   }));
 }
 
-/** The body that starts one workflow, whose `input` has the schema `input`. */
+/** Gives the body that starts one workflow, and adds its schemas to `schemas`. */
 function workflowBody(
   operation: Operation,
   api: RouteContext,
   name: string,
-  input: JsonSchema,
+  schemas: Record<string, JsonSchema>,
 ): JsonObject {
+  const workflow = api.workflows[name];
+  // A workflow's name may hold characters that a component's may not.
+  const title = `Workflow${Object.keys(api.workflows).indexOf(name) + 1}`;
   const schema = toDialect(inputSchema(operation, api)!);
-  const required = Object(api.workflows[name].input?.json.required).length > 0;
+  const input = addWorkflowInput(workflow, `${title}Input`, schemas);
+  const required = Object(workflow.input?.json.required).length > 0;
   Object(schema.properties).input = input;
   if (required) schema.required = ["input"];
-  return { required, content: json(schema) };
+  schemas[`${title}Request`] = schema;
+  const $ref = `#/components/schemas/${title}Request`;
+  return { required, content: json({ $ref }) };
 }
 
 function json(schema: JsonSchema): JsonObject {
