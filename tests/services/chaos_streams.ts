@@ -14,7 +14,7 @@ export class Reading {
   end;
   /** How many connections went on from an earlier frame. */
   resumes = 0;
-  /** What the run answered, when it was asked apart from the stream. */
+  /** What the run answered when it was asked again, if it could still say. */
   output;
 
   /** @param after The id of the frame to go on from, for a reader who joins late. */
@@ -83,11 +83,15 @@ function isUnbroken({ after, frames }) {
  *
  * @returns A line for each broken promise, and how many resumed readings were whole.
  */
-export function auditStreams(runs, entries) {
-  const originals = new Map(entries("frame").map(({ id, data }) => [id, data]));
+export function auditStreams(runs, threads, entries) {
+  const originals = new Map();
   const broken = [];
+  for (const { id, data } of entries("frame")) {
+    if (originals.has(id)) broken.push(`two frames had one id: ${id}`);
+    originals.set(id, data);
+  }
   let whole = 0;
-  for (const { tag, readings = [] } of runs) {
+  for (const { tag, threadId, readings = [] } of runs) {
     const check = (holds, what) => holds || broken.push(`${what}: ${tag}`);
     for (const reading of readings) {
       const { frames, end, resumes, after } = reading;
@@ -103,9 +107,12 @@ export function auditStreams(runs, entries) {
       }
       if (end !== "finish") continue;
       if (resumes) whole++;
+      if (after) continue;
+      const { text, output = text } = reading;
+      check(text === output, `"${text}" was streamed for "${output}"`);
       check(
-        after || reading.text === reading.output,
-        "a stream's text was not the answer",
+        !text || threads.get(threadId).some(({ content }) => content === text),
+        "a streamed answer was lost",
       );
     }
   }

@@ -59,7 +59,7 @@ async function weather({ unfenced }, plan) {
       threads.set(id, (await reader.threads.get(id)).messages);
     }
     const { counts, runs } = driver;
-    const { broken, whole } = auditStreams(runs, cluster.entries);
+    const { broken, whole } = auditStreams(runs, threads, cluster.entries);
     broken.push(...audit(runs, threads, cluster.entries));
     counts["whole resumed streams"] = whole;
     console.log({ seed, runs: runs.length, ...counts, broken });
