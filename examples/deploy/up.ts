@@ -18,7 +18,9 @@ const stopped = new Promise((resolve) => {
   process.on("SIGINT", resolve).on("SIGTERM", resolve);
 });
 
-const postgres = process.env.DATABASE_URL ? undefined : await startPostgres();
+const postgres = process.env.DATABASE_URL
+  ? undefined
+  : await startPostgres({}, { detached: true });
 const env = {
   DATABASE_URL: postgres?.url,
   API_TOKEN: crypto.randomUUID(),

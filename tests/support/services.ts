@@ -38,12 +38,15 @@ export function serviceUrl(name: "POSTGRES" | "PGBOUNCER" | "REDIS"): string {
 /**
  * Starts PostgreSQL, with its default durability.
  * @param settings Server settings, such as `{ max_connections: 200 }`.
+ * @param detached Keeps Ctrl-C from it, for a caller that stops it in its own time.
  */
 export function startPostgres(
   settings: Record<string, string | number> = {},
+  { detached = false }: { detached?: boolean } = {},
 ): Promise<Service> {
   return start({
     program: "postgres",
+    detached,
     url: (port) => `postgres://postgres@127.0.0.1:${port}/postgres`,
     ready: "ready to accept connections",
     // Unlike SIGKILL, this takes the backends and the shared memory with it.
@@ -117,6 +120,7 @@ export function startRedis(): Promise<Service> {
 
 interface Recipe {
   program: string;
+  detached?: boolean;
   url(port: number): string;
   /** What the server logs once it is up. */
   ready: string;
@@ -129,7 +133,7 @@ async function start(recipe: Recipe): Promise<Service> {
   const program = find(recipe.program);
   const port = await freePort();
   const folder = fs.mkdtempSync(join(tmpdir(), `cognikit-${recipe.program}-`));
-  const options = unprivileged(folder);
+  const options = { ...unprivileged(folder), detached: recipe.detached };
   if (options.uid) fs.chownSync(folder, options.uid, options.gid!);
 
   let args: string[];
