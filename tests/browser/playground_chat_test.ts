@@ -353,6 +353,7 @@ for (
 
       const threadId = page.url().split("/").at(-1);
       page.once("dialog", (dialog) => dialog.accept());
+      await link("Second question").hover();
       await press("Delete thread: Second question");
       await link("Second question").waitFor({ state: "detached" });
       await sees("Helps");

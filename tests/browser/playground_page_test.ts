@@ -251,6 +251,17 @@ playgroundTest(
   },
 );
 
+playgroundTest(
+  "shows text that is nested without end",
+  async ({ open, say, sees, status }) => {
+    const stars = "*".repeat(20_000);
+    await open({ script: [`${stars}deep${stars}\n\n${">".repeat(20_000)}`] });
+    await say("Hi");
+    await status("Finished");
+    await sees("deep");
+  },
+);
+
 Deno.test("streamed Markdown looks like the whole text at every frame", async () => {
   const content = await bundle(
     join(ROOT, "server/playground/app/markdown.ts"),

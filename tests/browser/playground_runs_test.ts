@@ -199,3 +199,17 @@ playgroundTest(
     await looksRight("swarm");
   },
 );
+
+playgroundTest(
+  "runs a workflow that is too large to lay out",
+  async ({ page, open }) => {
+    const builder = new WorkflowBuilder("long").initialState({});
+    for (let n = 0; n < 3000; n++) {
+      builder.addNode(`n${n}`, () => {}, n ? { after: `n${n - 1}` } : {});
+    }
+    await open({ agents: {}, workflows: { long: builder.build() } });
+    await page.locator("button", { hasText: "Run" }).click();
+    await page.locator('[aria-label="n2999: done"]').waitFor();
+    assert.equal(await page.locator(".spans li").count(), 300);
+  },
+);

@@ -10,7 +10,7 @@ import type {
 } from "../../../core/runtime/thread_view.ts";
 import { recordLeg, recordStored } from "./agent_steps.ts";
 import { client } from "./connection.ts";
-import { button, form, h } from "./dom.ts";
+import { button, form, h, isTouched } from "./dom.ts";
 import { RunTimeline } from "./timeline.ts";
 import { textOf, Transcript } from "./transcript.ts";
 import { codeOf, note, problem } from "./values.ts";
@@ -88,7 +88,7 @@ export class ChatView extends View {
     this.content.append(
       h(
         "div.welcome",
-        {},
+        { hidden: threadId !== undefined },
         h("h2", {}, agent.name),
         note(agent.description ?? "Send a message to start a thread."),
         h("div.choices", {}, ...tools),
@@ -112,7 +112,7 @@ export class ChatView extends View {
 
   /** Focuses the message box. */
   focus(): void {
-    this.#input.focus();
+    if (!isTouched()) this.#input.focus();
   }
 
   async #send(): Promise<void> {

@@ -41,12 +41,18 @@ export function svg(
   return element;
 }
 
-/** A button that submits no form. */
+/**
+ * A button that submits no form. It ignores the second half of a double click,
+ * whose first half may have put it under the pointer.
+ */
 export function button(
   label: string,
-  onclick: () => unknown,
+  act: () => unknown,
   className = "",
 ): HTMLButtonElement {
+  const onclick = ({ detail }: MouseEvent): void => {
+    if (detail < 2) act();
+  };
   return h("button", { type: "button", className, onclick }, label);
 }
 
@@ -77,6 +83,11 @@ export function badge(state: State, words?: string): HTMLElement {
   const element = h("span.badge");
   mark(element, state, words);
   return element;
+}
+
+/** Whether focusing a field would cover half the page with a keyboard. */
+export function isTouched(): boolean {
+  return matchMedia("(pointer: coarse)").matches;
 }
 
 /** Whether a key press would now be lost or misread if the focus moved. */

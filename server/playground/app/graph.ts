@@ -6,6 +6,7 @@
 import { Graph as Layout, layout } from "@dagrejs/dagre";
 import type { WorkflowEdge } from "../../../core/workflows/workflow.ts";
 import { h, type State, svg } from "./dom.ts";
+import { note } from "./values.ts";
 
 const HEIGHT = 44;
 const MIN_WIDTH = 104;
@@ -14,10 +15,23 @@ const CHARACTER_WIDTH = 7.9;
 const MAX_LABEL = 26;
 /** A graph shrinks this far to fit, and then scrolls. */
 const MIN_SCALE = 0.7;
+/** The layout is recursive, and its time grows faster than the graph. */
+const MAX_LAID_OUT = 300;
 
 interface Point {
   x: number;
   y: number;
+}
+
+/** A node's centre and width. */
+type Box = Point & { width: number };
+
+/** Where things go, in the order of the nodes and of the edges. */
+interface Plan {
+  width: number;
+  height: number;
+  boxes: Box[];
+  routes: Point[][];
 }
 
 interface Drawn {
@@ -42,6 +56,44 @@ function labelOf(name: string): string {
   return name.length > MAX_LABEL ? `${name.slice(0, MAX_LABEL - 1)}…` : name;
 }
 
+function widthOf(name: string): number {
+  return Math.max(MIN_WIDTH, labelOf(name).length * CHARACTER_WIDTH + 28);
+}
+
+function layered(names: string[], edges: readonly WorkflowEdge[]): Plan {
+  // The layout keeps nodes in plain objects, where a name like "constructor" is taken.
+  const id = (name: string): string => `n${names.indexOf(name)}`;
+  const graph = new Layout();
+  graph.setGraph({ ranksep: 30, nodesep: 24, marginx: 12, marginy: 6 });
+  for (const name of names) {
+    graph.setNode(id(name), { width: widthOf(name), height: HEIGHT });
+  }
+  for (const { from, to } of edges) graph.setEdge(id(from), id(to), {});
+  layout(graph);
+  const { width, height } = graph.graph();
+  return {
+    width,
+    height,
+    boxes: names.map((name) => graph.node(id(name))),
+    routes: edges.map(({ from, to }) => graph.edge(id(from), id(to)).points),
+  };
+}
+
+function grid(names: string[]): Plan {
+  const [columns, gap] = [3, 8];
+  const width = names.reduce((most, name) => Math.max(most, widthOf(name)), 0);
+  return {
+    width: columns * (width + gap),
+    height: Math.ceil(names.length / columns) * (HEIGHT + gap),
+    boxes: names.map((_, at) => ({
+      x: (at % columns + 0.5) * (width + gap),
+      y: (Math.floor(at / columns) + 0.5) * (HEIGHT + gap),
+      width,
+    })),
+    routes: [],
+  };
+}
+
 /** It is laid out once. A run changes only attributes. */
 export class Graph {
   /** Holds the drawing. */
@@ -50,20 +102,9 @@ export class Graph {
 
   /** Draws the nodes from top to bottom. */
   constructor(names: string[], edges: readonly WorkflowEdge[]) {
-    // The layout keeps nodes in plain objects, where a name like "constructor" is taken.
-    const ids = new Map(names.map((name, at) => [name, `n${at}`]));
-    const plan = new Layout();
-    plan.setGraph({ ranksep: 30, nodesep: 24, marginx: 12, marginy: 6 });
-    for (const [name, id] of ids) {
-      const width = labelOf(name).length * CHARACTER_WIDTH + 28;
-      plan.setNode(id, { width: Math.max(MIN_WIDTH, width), height: HEIGHT });
-    }
-    for (const { from, to } of edges) {
-      plan.setEdge(ids.get(from)!, ids.get(to)!, {});
-    }
-    layout(plan);
-
-    const { width, height } = plan.graph();
+    const large = names.length > MAX_LAID_OUT;
+    const plan = large ? grid(names) : layered(names, edges);
+    const { width, height } = plan;
     const arrow = svg("marker", {
       id: "arrow",
       viewBox: "0 0 8 8",
@@ -76,17 +117,23 @@ export class Graph {
     const viewBox = `0 0 ${width} ${height}`;
     const drawing = svg("svg", { viewBox, width, role: "list" }, arrow);
     drawing.style.minWidth = `${width * MIN_SCALE}px`;
-    for (const [name, id] of ids) {
-      drawing.append(this.#drawNode(name, plan.node(id)));
+    for (const [at, name] of names.entries()) {
+      drawing.append(this.#drawNode(name, plan.boxes[at]));
     }
-    for (const { from, to, kind } of edges) {
-      const d = curve(plan.edge(ids.get(from)!, ids.get(to)!).points);
+    for (const [at, points] of plan.routes.entries()) {
+      const { from, to, kind } = edges[at];
+      const d = curve(points);
       const path = svg("path", { d, class: `edge ${kind}` });
       this.#nodes.get(to)!.edges.set(from, path);
       drawing.prepend(path);
     }
     const region = { role: "group", ariaLabel: "Graph", tabIndex: 0 };
-    this.element = h("div.card.graph", region, drawing);
+    this.element = h(
+      "div.card.graph",
+      region,
+      large && note("Too large to show its edges."),
+      drawing,
+    );
     this.reset();
   }
 
@@ -119,7 +166,7 @@ export class Graph {
     }
   }
 
-  #drawNode(name: string, box: Point & { width: number }): SVGElement {
+  #drawNode(name: string, box: Box): SVGElement {
     const { x, y, width } = box;
     const caption = svg("text", { x, y: y + 13, class: "caption" });
     const corner = { x: x - width / 2, y: y - HEIGHT / 2 };

@@ -3,7 +3,7 @@
  * @module
  */
 
-import { askForCredential, hasCredential } from "./connection.ts";
+import { askForCredential, client, hasCredential } from "./connection.ts";
 import { button, type Child, h } from "./dom.ts";
 import { Frame } from "./frame.ts";
 import { currentRoute, hrefOf, markCurrent } from "./routes.ts";
@@ -45,16 +45,16 @@ function show(): void {
   frame.status.replaceChildren(view.status);
   frame.timelines.replaceChildren(view.timelines);
   frame.main.replaceChildren(view.element);
-  // On a phone, focusing a field would cover half the page with a keyboard.
-  if (matchMedia("(pointer: fine)").matches) view.focus();
+  view.focus();
   view.shown();
 }
 
 /** One caller's threads and runs are not left on the page for the next. */
 function signIn(): void {
-  askForCredential(() => {
-    // A tab that was locked out has only renewed its token, and may have a run paused.
-    if (workspace) forgetRuns();
+  // A tab that is locked out is only renewing its token, and may have a run paused.
+  const admitted = client.agents.list().then(() => true, () => false);
+  askForCredential(async () => {
+    if (await admitted) forgetRuns();
     frame.open("main");
     connect();
   });

@@ -7,6 +7,8 @@ import MarkdownIt from "markdown-it";
 import { h } from "./dom.ts";
 
 const SAFE_LINK = /^(https?:\/\/|mailto:)/i;
+/** Emphasis can nest without end, and a browser crashes on a tree that deep. */
+const MAX_DEPTH = 40;
 
 const parser = new MarkdownIt({ html: false, breaks: true });
 // Any other link is left as it was written.
@@ -58,9 +60,11 @@ function build(tokens: Token[]): DocumentFragment {
   const open: ParentNode[] = [root];
   for (const token of tokens) {
     if (token.hidden) continue;
-    if (token.nesting > 0) open.push(open.at(-1)!.appendChild(opened(token)));
+    const parent = open.at(-1)!;
+    if (token.nesting === 0) parent.append(leaf(token));
     else if (token.nesting < 0) open.pop();
-    else open.at(-1)!.append(leaf(token));
+    else if (open.length > MAX_DEPTH) open.push(parent);
+    else open.push(parent.appendChild(opened(token)));
   }
   return root;
 }

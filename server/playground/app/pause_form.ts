@@ -11,7 +11,7 @@ import type {
   Pause,
   PendingApproval,
 } from "../../../core/protocol/run.ts";
-import { badge, button, form, h } from "./dom.ts";
+import { badge, button, form, h, mark } from "./dom.ts";
 import { fieldFor, jsonField } from "./schema_form.ts";
 import { note, valueBlock } from "./values.ts";
 
@@ -57,13 +57,16 @@ function approvalCard(
     editor.element.focus();
   });
   const decline = (): void =>
-    settle({ approved: false, reason: reason.value || undefined }, "Declined");
+    settle(
+      { approved: false, reason: reason.value || undefined },
+      "To decline",
+    );
 
   function submit(): void {
     const edited = editor.read() as JsonObject;
     const same = JSON.stringify(edited) === JSON.stringify(call.arguments);
     const updatedArguments = same ? undefined : edited;
-    settle({ approved: true, updatedArguments }, "Approved");
+    settle({ approved: true, updatedArguments }, "To approve");
   }
 
   const element = card("Approval", call.toolName);
@@ -86,7 +89,7 @@ function approvalCard(
       button("Decline", decline, "danger"),
       reason,
       call.needsApprover && !alone &&
-        button("Leave to the approver", () => settle(undefined, "Left")),
+        button("Leave to the approver", () => settle(undefined, "To leave")),
     ),
   ));
   return element;
@@ -95,11 +98,11 @@ function approvalCard(
 function questionCard(ask: Interrupt, settle: Settle<unknown>): HTMLElement {
   const field = fieldFor(ask.responseSchema, "Answer", true);
   const expiry = ask.expiresAt && new Date(ask.expiresAt);
-  const skip = (): void => settle(undefined, "Skipped");
+  const skip = (): void => settle(undefined, "To skip");
   const element = card("Question", ask.message);
   element.append(form(
     "stack",
-    () => settle(field.read(), "Answered"),
+    () => settle(field.read(), "Answer ready"),
     ask.details !== undefined && valueBlock(ask.details),
     field.element,
     expiry && note(`No answer is taken after ${expiry.toLocaleString()}.`),
@@ -128,7 +131,7 @@ export function pauseForm(
     return (answer, words) => {
       into.set(id, answer as T);
       open.delete(at);
-      cards[at].querySelector(".badge")!.replaceWith(badge("stopped", words));
+      if (!alone) mark(cards[at].querySelector(".badge")!, "stopped", words);
       const [next] = open;
       if (next !== undefined) return cards[next].focus();
       // JSON leaves out the answers that are `undefined`.

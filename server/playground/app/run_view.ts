@@ -7,7 +7,7 @@
 import type { ClientEvent } from "../../../core/http/client_types.ts";
 import type { JsonObject } from "../../../core/protocol/json.ts";
 import { client } from "./connection.ts";
-import { type Child, form, h } from "./dom.ts";
+import { type Child, form, h, isTouched } from "./dom.ts";
 import { load, save } from "./storage.ts";
 import type { RunTimeline } from "./timeline.ts";
 import { codeOf, note, problem } from "./values.ts";
@@ -33,8 +33,11 @@ function keep(key: string, legs: Leg[]): boolean {
   return save("sessionStorage", "runs", saved);
 }
 
-/** Drops the runs that the tab has kept. */
+let callers = 0;
+
+/** Drops the runs that the tab has kept. Views made before now keep no more. */
 export function forgetRuns(): void {
+  callers++;
   save("sessionStorage", "runs", {});
 }
 
@@ -48,6 +51,7 @@ export abstract class RunView extends View {
   protected checkpointId: string | undefined;
 
   readonly #key: string;
+  readonly #caller = callers;
   #start: HTMLFormElement | undefined;
   #legs: Leg[] = [];
   #runs = 0;
@@ -86,18 +90,23 @@ export abstract class RunView extends View {
     }
   }
 
-  /** Focuses the first control of the form that starts a run. */
+  /** Focuses the start form. Its fields are spared once there is a run, which Enter would replace. */
   focus(): void {
-    const control = this.busy
-      ? this.stopButton
-      : this.#start?.querySelector<HTMLElement>("input,textarea,select,button");
-    control?.focus({ preventScroll: true });
+    const spared = this.busy || this.#legs.length > 0 || isTouched();
+    const target = spared
+      ? this.#start
+      : this.#start?.querySelector<HTMLElement>("input, textarea, select");
+    target?.focus({ preventScroll: true });
   }
 
   /** Makes the form that starts a run. `request` reads its fields. */
   protected startForm(request: Open, ...fields: Child[]): HTMLFormElement {
     const start = (): void => {
       if (this.busy) return;
+      const paused = this.#legs.at(-1)?.end?.state === "paused";
+      if (paused && !confirm("Start a new run, and leave the paused one?")) {
+        return;
+      }
       // A request that is refused leaves the last run, and its pause, as they are.
       let began = false;
       const leg = this.#leg(request, undefined, () => {
@@ -105,7 +114,7 @@ export abstract class RunView extends View {
         this.#begin();
       });
       faults.replaceChildren();
-      if (document.activeElement === run) this.stopButton.focus();
+      this.focus();
       leg.then((end) => {
         if (began) this.#conclude(end, true);
         else faults.replaceChildren(problem(end.error));
@@ -114,7 +123,9 @@ export abstract class RunView extends View {
     const run = h("button.primary.send", {}, "Run");
     const faults = h("div.stack");
     const actions = h("div.actions", {}, run, this.stopButton);
-    return this.#start = form("card stack", start, ...fields, actions, faults);
+    this.#start = form("card stack", start, ...fields, actions, faults);
+    this.#start.tabIndex = -1;
+    return this.#start;
   }
 
   /** Goes on with the run. @returns The error, if it was refused and can be tried again. */
@@ -208,7 +219,7 @@ export abstract class RunView extends View {
 
   /** If the events do not fit, what is needed to go on with the run still may. */
   #save(): void {
-    if (keep(this.#key, this.#legs)) return;
+    if (this.#caller !== callers || keep(this.#key, this.#legs)) return;
     const bare = this.#legs.slice(-1)
       .map((leg) => ({ ...leg, events: leg.events.slice(0, 1) }));
     keep(this.#key, bare);

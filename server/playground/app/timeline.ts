@@ -44,6 +44,7 @@ export class RunTimeline {
   #origin: number | undefined;
   #length = 0;
   #steps = 0;
+  #usage: Partial<Usage> = {};
 
   /** Makes the card of a run that has begun. */
   constructor(title: string) {
@@ -99,10 +100,12 @@ export class RunTimeline {
     }
     this.#open.clear();
     this.#origin = undefined;
+    this.total(this.#usage);
   }
 
   /** Shows what the whole run has used so far. */
   total(usage: Partial<Usage>): void {
+    this.#usage = usage;
     const figures: [string, number | undefined][] = [
       ["Tokens", usage.totalTokens],
       ["In", usage.inputTokens],
