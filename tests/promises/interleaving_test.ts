@@ -185,6 +185,7 @@ async function play(kind, steps) {
   const cogs = [0, 1].map(() =>
     here.start({
       limits: { abortGrace: 60_000, leaseMs: 60_000 },
+      deps: () => undefined,
       onUsage: ({ callId }) => void ledger.billed.add(callId),
       faults({ method, args }) {
         // Failing a bare release only makes the next run wait for the lease to expire.

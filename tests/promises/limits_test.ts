@@ -15,18 +15,21 @@ const MINUTE = 60_000;
 
 Deno.test("by default a run has 30 minutes and a tool call 2", async () => {
   const delays = [];
+  let atStart;
   const { setTimeout } = globalThis;
   globalThis.setTimeout = (wake, ms, ...args) => {
     delays.push(Math.round(ms / MINUTE));
     return setTimeout(wake, ms, ...args);
   };
   try {
-    await talk(new Cogitator(), shop({ pay: {} }).agent).say("pay 1");
+    await talk(new Cogitator(), shop({ pay: {} }).agent).say("pay 1", {
+      // Before the model's call, whose own deadline is as long.
+      buildDeps: () => atStart = [...delays],
+    });
   } finally {
     globalThis.setTimeout = setTimeout;
   }
-  // The run's deadline is the first to be set; a model call has one as long.
-  assert.ok(delays[0] === 30 && delays.includes(2), `${delays}`);
+  assert.ok(atStart.includes(30) && delays.includes(2), `${delays}`);
 });
 
 Deno.test("by default a model has 5 minutes to begin, and 5 to go on", async () => {
