@@ -26,6 +26,14 @@ for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", () => {});
 }
 
+// With nothing left to wait for, Node would exit with 0 and not a word.
+process.once("beforeExit", () => {
+  report(
+    "The config awaits a promise that never settles. Look at its top-level awaits.",
+  );
+  process.exit(1);
+});
+
 await exit(
   await main(process.argv.slice(2)).catch((error) => {
     report(error);

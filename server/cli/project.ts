@@ -115,6 +115,7 @@ function locate(named: string | undefined, folder: string): Database {
   if (/^postgres(ql)?:\/\//i.test(named) && URL.canParse(named)) {
     return { url: named.replace(/^\w+/, (scheme) => scheme.toLowerCase()) };
   }
+  if (named === ":memory:") return { path: named };
   // Taking a mistyped URL for a file's name would keep the data in the wrong place.
   if (!/^\w[\w+]+:|=/.test(named)) return { path: resolve(named) };
   throw problem(

@@ -47,6 +47,7 @@ for (const [runtime, command] of Object.entries(RUNTIMES)) {
         `import a from "./a.ts"; import b from "./b.mjs"; import c from "./c.cjs";
         export default { agents: { a, b, c } };`,
       "other.cjs": 'module.exports = { agents: { c: require("./c.cjs") } };',
+      "stuck.ts": "await new Promise(() => {});",
       "broken.ts": "const a: number = 1;\nnull.b;",
     }, where);
     assert.match((await app.run(["chat", "b"])).stdout, /^b on ollama\/x/);
@@ -58,6 +59,7 @@ for (const [runtime, command] of Object.entries(RUNTIMES)) {
       await app.run(["serve", "-c", "broken.ts"]),
       /broken.ts:2: TypeError/,
     );
+    assertOneLine(await app.run(["serve", "-c", "stuck.ts"]), /never settles/);
   });
 
   Deno.test(`on ${runtime}, chat in a terminal stops a run, ignores typing ahead, and heeds NO_COLOR`, async () => {
