@@ -5,7 +5,12 @@
  */
 
 import assert from "node:assert/strict";
-import { Agent, type IncomingMessage, request } from "node:http";
+import {
+  Agent,
+  type IncomingMessage,
+  request,
+  type RequestOptions,
+} from "node:http";
 import { createParser } from "eventsource-parser";
 import { pieces } from "../model/replies.ts";
 import { WEATHER } from "../model/weather.ts";
@@ -14,11 +19,18 @@ const agent = new Agent({ keepAlive: true });
 const SILENCE_MS = 120_000;
 
 /** Posts JSON, and gives the response once its head has come. */
-export function post(url: string, body: object): Promise<IncomingMessage> {
+export function post(
+  url: string,
+  body: object,
+  extra?: RequestOptions,
+): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const headers = { "content-type": "application/json" };
     const options = { method: "POST", agent, headers, timeout: SILENCE_MS };
-    const outgoing = request(url, options, resolve).on("error", reject);
+    const outgoing = request(url, { ...options, ...extra }, resolve).on(
+      "error",
+      reject,
+    );
     outgoing.on("timeout", () => outgoing.destroy(new Error("No answer")));
     outgoing.end(JSON.stringify(body));
   });

@@ -4,14 +4,13 @@
  */
 
 import { createServer } from "node:http";
-import process from "node:process";
-import { setTimeout as sleep } from "node:timers/promises";
 import Koa from "koa";
 import { listen } from "../harness/listen.ts";
 import { pieces } from "../model/replies.ts";
 import type { Settings, Side } from "./side.ts";
 
 export { cpuTime } from "../harness/cpu.ts";
+export { residentBytes } from "../harness/memory.ts";
 
 let side: Side;
 let origin: string;
@@ -49,13 +48,4 @@ export async function seed(threadId: string, length: number): Promise<void> {
       content,
     })),
   );
-}
-
-/** Bytes of resident memory, once garbage is collected and handed back. */
-export async function residentBytes(): Promise<number> {
-  for (let pass = 0; pass < 2; pass++) {
-    gc!({ type: "major", execution: "sync", flavor: "last-resort" });
-    await sleep(100);
-  }
-  return process.memoryUsage.rss();
 }
