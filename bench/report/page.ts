@@ -12,7 +12,6 @@ import { chart } from "./chart.ts";
 import { table } from "./table.ts";
 
 const PAGE = new URL("../../docs/performance.md", import.meta.url);
-const RESULTS = /(?<=<!-- results -->\n)[^]*(?=<!-- \/results -->)/;
 const PEERS = [
   "openai",
   "@anthropic-ai/sdk",
@@ -24,26 +23,36 @@ const PEERS = [
   "eventsource-parser",
 ] as const;
 
-/** When, on what and against what the figures were measured, as a Markdown list. */
-export function conditions(): string {
+/** When and on what figures were measured, then any `more`, as a Markdown list. */
+export function machine(...more: string[]): string {
   const memory = Math.round(os.totalmem() / 2 ** 30);
   return [
     `Date: ${new Date().toISOString().slice(0, 10)}`,
     `Processor: ${os.cpus()[0].model}, ${os.availableParallelism()} cores`,
     `System: ${os.type()} ${os.arch()}, ${memory} GB, Node ${process.versions.node}`,
-    `Peers:${
-      PEERS.map((p) => `\n  - \`${p}\` ${manifest.dependencies[p]}`).join("")
-    }`,
+    ...more,
   ].map((line) => `- ${line}`).join("\n");
+}
+
+/** The same, with the peers' versions. */
+export function conditions(): string {
+  const peers = PEERS.map((p) => `\n  - \`${p}\` ${manifest.dependencies[p]}`);
+  return machine(`Peers:${peers.join("")}`);
+}
+
+/** Replaces what the page has between `<!-- mark -->` and `<!-- /mark -->`. */
+export function writeSection(mark: string, text: string): void {
+  const section = new RegExp(
+    `(?<=<!-- ${mark} -->\n)[^]*(?=<!-- /${mark} -->)`,
+  );
+  const page = readFileSync(PAGE, "utf8");
+  if (!section.test(page)) throw new Error(`${PAGE} has no "${mark}" marks.`);
+  writeFileSync(PAGE, page.replace(section, () => `\n${text}\n\n`));
 }
 
 /** Rewrites the page's results, and the chart beside it. */
 export function writePage(results: readonly Result[]): void {
   const picture = "![Our lead over the best peer, row by row](performance.svg)";
-  const section = `\n${picture}\n\n${table(results)}\n\n${conditions()}\n\n`;
-  writeFileSync(
-    PAGE,
-    readFileSync(PAGE, "utf8").replace(RESULTS, () => section),
-  );
+  writeSection("results", `${picture}\n\n${table(results)}\n\n${conditions()}`);
   writeFileSync(new URL("performance.svg", PAGE), chart(results));
 }

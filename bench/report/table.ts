@@ -47,7 +47,11 @@ export function table(results: readonly Result[]): string {
     "Target",
     "Met",
   ];
-  const body = results.map(cells);
+  return markdown(head, results.map(cells));
+}
+
+/** Any cells as such a table. */
+export function markdown(head: string[], body: string[][]): string {
   const widths = head.map((title, i) =>
     Math.max(title.length, ...body.map((row) => row[i].length))
   );
