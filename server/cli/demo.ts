@@ -32,12 +32,14 @@ const SERVER_VARIABLE = "COGNIKIT_DEMO_SERVER";
 export async function demo(): Promise<void> {
   const settings = process.env[SERVER_VARIABLE];
   if (settings) {
-    const orphaned = once(process, "disconnect");
+    const dismissed = Promise.race(
+      ["message", "disconnect"].map((event) => once(process, event)),
+    );
     const tell = (message: string, { error }: { error?: unknown } = {}) =>
       void process.send!(explain(error ?? message));
     const logger = { warn: tell, error: tell };
     process.send!(await startDemoServer(JSON.parse(settings), logger));
-    return void await orphaned;
+    return void await dismissed;
   }
   await loadEnv(process.cwd());
   const { model, close } = await chooseModel();
@@ -125,6 +127,11 @@ async function withServer(
     await use(createClient({ baseUrl }));
   } catch (error) {
     // A client is not told a provider's own words, which say what to put right.
+    // The server's last message has arrived once it has hung up.
+    if (server.connected) {
+      server.send("leave", () => {});
+      await Promise.race([once(server, "disconnect"), exited]);
+    }
     throw cause ? new Error(cause) : error;
   } finally {
     server.kill("SIGKILL");
