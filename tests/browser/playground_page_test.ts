@@ -163,7 +163,7 @@ const LINKS = [
 /** Checks that no text has become an element or a link, and gives the page's text. */
 async function inertText(page, links = []) {
   const found = await page.evaluate(() => ({
-    hit: window.hit,
+    hit: globalThis.hit,
     elements:
       document.querySelectorAll("img, [onerror], body script:not([type])")
         .length,
@@ -197,6 +197,7 @@ playgroundTest(
     await say(HTML);
     await status("Waiting for you");
     assert.match(await inertText(page), /\\u202e<img/);
+    assert.doesNotMatch(await inertText(page), /\u202e/);
     await press("Approve");
     await page.getByRole("radio").check();
     await inertText(page);

@@ -8,7 +8,7 @@ import { client } from "./connection.ts";
 import { badge, h, mark, type State } from "./dom.ts";
 import { markdown } from "./markdown.ts";
 import { RunView } from "./run_view.ts";
-import { count, labelled, note } from "./values.ts";
+import { count, gist, labelled, note } from "./values.ts";
 import type { LegEnd } from "./view.ts";
 
 /** An entry of `GET /swarms`. */
@@ -136,11 +136,10 @@ export class SwarmView extends RunView {
   }
 
   #aside(title: string, value: unknown): void {
-    const text = typeof value === "string" ? value : JSON.stringify(value);
     this.#turns.append(h(
       "details.aside",
       {},
-      h("summary", {}, title, h("span.gist", {}, text.slice(0, 200))),
+      h("summary", {}, title, gist(value)),
       labelled(title, value),
     ));
   }

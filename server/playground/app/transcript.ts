@@ -9,7 +9,7 @@ import { parseJson } from "../../../core/providers/wire.ts";
 import type { ThreadMessage } from "../../../core/runtime/thread_view.ts";
 import { badge, h, mark, type State } from "./dom.ts";
 import { markdown, StreamedMarkdown } from "./markdown.ts";
-import { labelled, note } from "./values.ts";
+import { gist, labelled, note } from "./values.ts";
 
 /** A message's words. Pictures and files are named, and never fetched. */
 export function textOf({ content }: ThreadMessage): string {
@@ -38,7 +38,7 @@ class ToolCard {
   }
 
   setArguments(value: unknown, label = "Arguments"): void {
-    this.#gist.textContent = JSON.stringify(value ?? {}).slice(0, 200);
+    this.#gist.textContent = gist(value ?? {}).textContent;
     this.#arguments.replaceChildren(labelled(label, value));
   }
 

@@ -11,12 +11,17 @@ const PREVIEW = 20_000;
 /** Characters that reorder or hide text, and so could disguise what is being approved. */
 const UNSEEN = /[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]/g;
 
-/** Indented JSON, with nothing invisible in it. */
-export function toJson(value: unknown): string {
-  return JSON.stringify(value ?? null, null, 2).replace(
+/** JSON, with nothing invisible in it. */
+export function toJson(value: unknown, indent = 2): string {
+  return JSON.stringify(value ?? null, null, indent).replace(
     UNSEEN,
     (unseen) => `\\u${unseen.charCodeAt(0).toString(16)}`,
   );
+}
+
+/** The start of a value, on one line. */
+export function gist(value: unknown): HTMLElement {
+  return h("span.gist", {}, toJson(value, 0).slice(0, 200));
 }
 
 /** Text as it is, and anything else as JSON. */

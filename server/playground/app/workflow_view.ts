@@ -9,7 +9,14 @@ import { badge, button, h } from "./dom.ts";
 import { Graph } from "./graph.ts";
 import { RunView } from "./run_view.ts";
 import { fieldFor } from "./schema_form.ts";
-import { duration, labelled, note, problem, valueBlock } from "./values.ts";
+import {
+  duration,
+  gist,
+  labelled,
+  note,
+  problem,
+  valueBlock,
+} from "./values.ts";
 import type { LegEnd } from "./view.ts";
 
 /** An entry of `GET /workflows`. */
@@ -109,12 +116,11 @@ export class WorkflowView extends RunView {
   }
 
   #addOutput(node: string, value: unknown, failed = false): void {
-    const gist = h("span.gist", {}, JSON.stringify(value).slice(0, 200));
     const state = badge(failed ? "failed" : "done");
     this.#outputs.append(h(
       "details.card.tool",
       {},
-      h("summary", {}, h("code", {}, node), gist, state),
+      h("summary", {}, h("code", {}, node), gist(value), state),
       h("div", {}, valueBlock(value)),
     ));
   }
