@@ -23,6 +23,19 @@ export interface Media {
 /** Text, which is never empty, or media. */
 export type Part = string | Media;
 
+function textOf(base64: string, at: string): string {
+  let binary: string;
+  try {
+    binary = atob(base64);
+  } catch {
+    refuse(at, "its data is not valid base64");
+  }
+  // `Uint8Array.from` would first make a list of all the characters.
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  return new TextDecoder().decode(bytes);
+}
+
 function readPart(part: ContentPart, at: string): Part {
   if (part.type === "text") return wellFormed(part.text);
   let { url, data, mediaType, filename } = part;
@@ -42,9 +55,7 @@ function readPart(part: ContentPart, at: string): Part {
     if (data.includes("\n")) data = data.replace(/\s/g, "");
     // Few APIs take a text file, and every one takes its text.
     if (/^text\/|^application\/(json|xml|yaml)$/.test(mediaType)) {
-      const text = new TextDecoder().decode(
-        Uint8Array.from(atob(data), (char) => char.charCodeAt(0)),
-      );
+      const text = textOf(data, at);
       return `<file name=${JSON.stringify(filename ?? "")}>\n${text}\n</file>`;
     }
     url = `data:${mediaType};base64,${data}`;
@@ -66,7 +77,7 @@ export function readContent({ content }: Message, index: number): Part[] {
 export function checkMediaType({ mediaType }: Media): void {
   if (mediaType && !/^image\/(jpeg|png|gif|webp)$|\/pdf$/.test(mediaType)) {
     refuse(
-      `mediaType ${mediaType}`,
+      `mediaType ${mediaType.slice(0, 100)}`,
       "this API takes JPEG, PNG, GIF, WebP, PDF and text",
     );
   }

@@ -109,7 +109,7 @@ export function encodeRequest(
     settled.tools = tools?.length ? wellFormed(tools) : undefined;
     body = merge(encode(settled, dialect, url), providerOptions);
   } catch (error) {
-    // Such as a circular tool result, or a text file that is not base64.
+    // Such as a circular tool result.
     if (error instanceof CogitatorError) throw error;
     refuse("these messages, tools or schemas", (error as Error).message);
   }

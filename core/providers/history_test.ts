@@ -238,6 +238,11 @@ for (
       media({ url: "data:image/png,x" }),
       /base64/,
     ],
+    [
+      "a text file that is not base64",
+      media({ data: "not base64!", mediaType: "text/plain" }),
+      /content\[0\]: its data is not valid base64/,
+    ],
     ["an assistant's image", [
       said([{ type: "image", url: "https://a.test/a" }]),
     ], /only user and tool/],

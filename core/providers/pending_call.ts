@@ -9,7 +9,7 @@ import {
   type JsonObject,
   MAX_JSON_DEPTH,
 } from "../protocol/json.ts";
-import { parseJson } from "./wire.ts";
+import { parseReply } from "./wire.ts";
 
 /** An id for a call that came with none. It is no secret, so it needs no `crypto`, which some runtimes lack. */
 export function madeUpId(): string {
@@ -67,7 +67,7 @@ export class PendingCall {
   /** The arguments, or `undefined` unless they are a whole JSON object. */
   parse(): JsonObject | undefined {
     if (this.broken) return undefined;
-    const value = parseJson(this.text.trim() || "{}");
+    const value = parseReply(this.text.trim() || "{}");
     // Some models write `null` for a tool with no parameters.
     return value === null ? {} : isObject(value) ? value : undefined;
   }

@@ -9,7 +9,7 @@ import {
   failure,
 } from "../protocol/error.ts";
 import { isObject, type JsonObject } from "../protocol/json.ts";
-import { asList, asObject, asText, parseJson } from "./wire.ts";
+import { asList, asObject, asText, parseReply } from "./wire.ts";
 
 /** Errors after a 200 have no status, so their type or code stands for one. */
 const STATUS_BY_NAME: [RegExp, number][] = [
@@ -123,7 +123,7 @@ export function throwIfError(payload: JsonObject): void {
 
 /** The error for an event named `error`, whose data may be plain words. */
 export function errorEvent(data: string): CogitatorError {
-  const payload = parseJson(data);
+  const payload = parseReply(data);
   return providerError(
     isObject(payload) ? payload : { message: payload ?? data.trim() },
   );
@@ -136,7 +136,7 @@ export function httpError(
   body: string,
 ): CogitatorError {
   // Gemini may wrap the error in an array, and some servers in an event.
-  const json = parseJson(/^data:(.*)/m.exec(body)?.[1] ?? body.trim());
+  const json = parseReply(/^data:(.*)/m.exec(body)?.[1] ?? body.trim());
   const error = providerError(
     asObject(asList(json)[0] ?? json),
     status,

@@ -14,12 +14,13 @@ import {
   SSEParser,
   tooLarge,
 } from "../sse/parser.ts";
+import { Pieces } from "../sse/pieces.ts";
 import { DECODERS, formatOf } from "./formats.ts";
 import { errorEvent, excerpt, throwIfError } from "./provider_error.ts";
 import { type PayloadDecoder, Reply } from "./reply.ts";
 import { ShapeParser } from "./shape_parser.ts";
 import { toUsage } from "./token_counts.ts";
-import { parseJson } from "./wire.ts";
+import { parseReply } from "./wire.ts";
 
 /** Settings of a {@link ReplyDecoder}. */
 export interface ReplyDecoderOptions extends SSEOptions {
@@ -47,7 +48,7 @@ export class ReplyDecoder {
   #format: WireFormat | undefined;
   #decode: PayloadDecoder | undefined;
   /** JSON outside any event: a whole reply, or Gemini's error in mid-stream. */
-  #bare = "";
+  #bare = new Pieces();
   /** Whether all so far is one JSON document, which needs no finish reason to be whole. */
   #whole: boolean | undefined;
   /** The body began as a page or as prose, whose lines may only look like JSON. */
@@ -116,14 +117,14 @@ export class ReplyDecoder {
   /** Takes an event of the learned shape straight from the read, unsplit. */
   #shortcut(text: string, start: number): number {
     const shapes = this.#shapes;
-    const known = !this.#bare && !this.#done && shapes.read(text, start);
+    const known = !this.#bare.length && !this.#done && shapes.read(text, start);
     if (!known || shapes.end - start > this.#parser.limit) return 0;
     this.#payload(known);
     return shapes.end;
   }
 
   #event({ event, data }: SSEEvent): void {
-    if (this.#bare) this.#flushBare();
+    if (this.#bare.length) this.#flushBare();
     if (this.#done) return;
     this.#whole = false;
     if (event === "error") throw errorEvent(data);
@@ -136,7 +137,7 @@ export class ReplyDecoder {
       if (this.#format && /error/i.test(data)) throw errorEvent(data);
       return;
     }
-    const json = parseJson(data);
+    const json = parseReply(data);
     // Skipping a broken event would lose words unnoticed.
     if (!json) throw this.#broken(data);
     const deltas = this.#reply.deltas;
@@ -150,12 +151,12 @@ export class ReplyDecoder {
     if (this.#done || this.#foreign && !this.#format) return;
     // Older llama.cpp servers fail with a field of their own.
     if (line.startsWith("error:")) throw errorEvent(line.slice(6));
-    const first = !this.#bare;
+    const first = !this.#bare.length;
     if (first && !JSON_START.test(line)) {
       if (line.trim()) this.#foreign = true;
       return;
     }
-    this.#parser.check((this.#bare += `${line}\n`).length);
+    this.#parser.check(this.#bare.add(`${line}\n`));
     // Gemini without `alt=sse` streams one long array.
     if (!first && line.trim()) this.#reply.progress++;
     if (first && line.endsWith("}")) this.#flushBare(true);
@@ -163,13 +164,13 @@ export class ReplyDecoder {
 
   /** @param early More lines may follow, so text that does not parse is left. */
   #flushBare(early?: boolean): void {
-    if (!this.#bare || this.#done) return;
-    const json = parseJson(this.#bare.trim());
+    if (!this.#bare.length || this.#done) return;
+    const text = this.#bare.take();
+    const json = parseReply(text.trim());
     if (!json) {
-      if (early) return;
-      throw this.#broken(this.#bare);
+      if (early) return void this.#bare.add(text);
+      throw this.#broken(text);
     }
-    this.#bare = "";
     this.#whole = this.#whole === undefined;
     this.#document(json, true);
   }

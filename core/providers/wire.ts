@@ -4,6 +4,9 @@
  */
 
 import { isObject, type JsonObject } from "../protocol/json.ts";
+import { tooLarge } from "../sse/parser.ts";
+
+const MAX_BRACKETS = 1e6;
 
 const NO_FIELDS: JsonObject = {};
 const NO_ITEMS: readonly unknown[] = [];
@@ -30,4 +33,16 @@ export function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+/**
+ * Like {@link parseJson}, for text of many megabytes. Two bytes of brackets
+ * parse to some sixty of memory, so a limit on bytes alone is not enough.
+ */
+export function parseReply(text: string): unknown {
+  if (
+    text.length > MAX_BRACKETS &&
+    text.split(/[[{]/, MAX_BRACKETS + 2).length > MAX_BRACKETS + 1
+  ) throw tooLarge(`${MAX_BRACKETS} brackets in one value`);
+  return parseJson(text);
 }

@@ -4,6 +4,7 @@
  */
 
 import { type CogitatorError, failure } from "../protocol/error.ts";
+import { Pieces } from "./pieces.ts";
 
 /** One server-sent event. */
 export interface SSEEvent {
@@ -58,8 +59,10 @@ export class SSEParser {
   #afterCR = false;
   #started = false;
   /** An unfinished line. It is never searched again, which keeps huge events linear. */
-  #rest = "";
+  #rest = new Pieces();
+  /** The event's first `data` line, which is nearly always its only one. */
   #data: string | undefined;
+  #moreData = new Pieces();
   #name = "";
   #id: string | undefined;
   #retry: number | undefined;
@@ -117,7 +120,7 @@ export class SSEParser {
     let cr = -1;
     let lf = -1;
     while (start < text.length) {
-      if (!this.#rest && !this.#name && this.#data === undefined) {
+      if (!this.#rest.length && !this.#name && this.#data === undefined) {
         const next = this.#shortcut?.(text, start);
         if (next) {
           start = next;
@@ -130,11 +133,10 @@ export class SSEParser {
       }
       const end = cr < lf ? cr : lf;
       if (end === text.length) {
-        return this.check((this.#rest += text.slice(start)).length);
+        return this.check(this.#rest.add(text.slice(start)));
       }
-      if (this.#rest) {
-        const line = this.#rest + text.slice(start, end);
-        this.#rest = "";
+      if (this.#rest.length) {
+        const line = this.#rest.take() + text.slice(start, end);
         this.#line(line, 0, line.length);
       } else this.#line(text, start, end);
       start = lf === end + 1 && end === cr ? end + 2 : end + 1;
@@ -152,8 +154,8 @@ export class SSEParser {
       end,
     );
     if (field === "data") {
-      this.#data = this.#data === undefined ? value : `${this.#data}\n${value}`;
-      this.check(this.#data.length);
+      if (this.#data === undefined) this.#data = value;
+      else this.check(this.#data.length + this.#moreData.add(`\n${value}`));
     } else if (field === "event") this.#name = value;
     else if (field === "id") {
       if (!value.includes("\0")) this.#id = value;
@@ -168,6 +170,7 @@ export class SSEParser {
     this.#name = "";
     if (data === undefined) return;
     const event: SSEEvent = { event: name || "message", data };
+    if (this.#moreData.length) event.data += this.#moreData.take();
     if (this.#id !== undefined) event.id = this.#id;
     if (this.#retry !== undefined) event.retry = this.#retry;
     this.#data = this.#retry = undefined;

@@ -18,6 +18,8 @@ import {
 import { noteCounts } from "../token_counts.ts";
 import { asList, asObject, asText } from "../wire.ts";
 
+const MAX_PATH_LENGTH = 65_536;
+
 /** A call whose arguments Vertex AI is sending value by value. */
 interface OpenCall {
   call: PendingCall;
@@ -102,6 +104,8 @@ export function geminiDecoder(reply: Reply): PayloadDecoder {
 /** Sets the value at a path such as `$.stops[0].city`; strings add up. Gives whether it fit. */
 function setPath(root: JsonObject, partial: JsonObject): boolean {
   const path = asText(partial.jsonPath).slice(1);
+  // Each step's match takes some 200 bytes, so they are not counted first.
+  if (path.length > MAX_PATH_LENGTH) return false;
   const steps = [...path.matchAll(/\.([^.[]+)|\[(\d+)]|\[(['"])(.*?)\3]/gy)];
   if (steps.length > MAX_JSON_DEPTH) return false;
   let owner = root;
