@@ -15,6 +15,7 @@ import type { RecordHead, Store } from "../store/store.ts";
 import {
   checkLimit,
   fromCursor,
+  isPlace,
   type PageOptions,
   toCursor,
 } from "./paging.ts";
@@ -74,7 +75,11 @@ export async function listApprovals(
   }
   checkLimit(limit);
   const all = [...new Set([settings.store, ...stores])];
-  let [at, after] = await fromCursor<number[]>("approvals", cursor) ?? [0, 0];
+  let [at, after] = await fromCursor<number[]>(
+    "approvals",
+    cursor,
+    (places) => places.length === 2 && places.every(isPlace),
+  ) ?? [0, 0];
   const approvals: ApprovalItem[] = [];
   for (let scanned = 0; at < all.length;) {
     const batch = await fromStore(

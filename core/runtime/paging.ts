@@ -34,17 +34,27 @@ export async function toCursor(
   return (await digest([listing, text])).slice(0, 12) + text;
 }
 
-/** Reads the position in a cursor that {@link toCursor} made for this listing. */
+/** Whether `value` can be a place in a log or a list, or a time. */
+export function isPlace(value: unknown): value is number {
+  return Number.isSafeInteger(value) && value as number >= 0;
+}
+
+/**
+ * Reads the position in a cursor that {@link toCursor} made for this listing.
+ * @param fits Whether a position has the listing's shape: anyone can forge the check.
+ */
 export async function fromCursor<T>(
   listing: unknown,
   cursor: string | undefined,
+  fits: (position: T) => boolean,
 ): Promise<T | undefined> {
   if (cursor === undefined) return undefined;
-  const text = String(cursor).slice(12);
-  if (cursor !== (await digest([listing, text])).slice(0, 12) + text) {
-    throw failure("INVALID_INPUT", "cursor is not one that this listing gave.");
-  }
-  return JSON.parse(
-    decodeURIComponent(atob(text.replaceAll("-", "+").replaceAll("_", "/"))),
-  );
+  try {
+    const text = cursor.slice(12).replaceAll("-", "+").replaceAll("_", "/");
+    const position = JSON.parse(decodeURIComponent(atob(text)));
+    if (fits(position) && cursor === await toCursor(listing, position)) {
+      return position;
+    }
+  } catch { /* Refused below. */ }
+  throw failure("INVALID_INPUT", "cursor is not one that this listing gave.");
 }

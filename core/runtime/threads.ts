@@ -23,6 +23,7 @@ import { deliverUsage } from "./housekeeping.ts";
 import {
   checkLimit,
   fromCursor,
+  isPlace,
   type PageOptions,
   toCursor,
 } from "./paging.ts";
@@ -69,7 +70,7 @@ export class Threads {
   ): Promise<ThreadView> {
     checkLimit(limit);
     const key = keyOf(id);
-    const before = await fromCursor<number>(key, cursor);
+    const before = await fromCursor<number>(key, cursor, isPlace);
     const record = await readOwned(this.#runner.settings.store, key, userId, {
       log: { before, limit: limit && limit + 1, newest: true },
       journal: true,
@@ -114,7 +115,11 @@ export class Threads {
     }
     checkLimit(limit);
     const listing = ["threads", userId];
-    const after = await fromCursor<ListQuery["after"]>(listing, cursor);
+    const after = await fromCursor<ListQuery["after"]>(
+      listing,
+      cursor,
+      (last) => typeof last?.id === "string" && isPlace(last.updatedAt),
+    );
     const heads = await fromStore(
       this.#runner.settings.store.list({
         kind: "thread",
