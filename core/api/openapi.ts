@@ -197,7 +197,7 @@ function describe(
     ],
     requestBody: method === "POST" && input
       ? {
-        required: "required" in input,
+        required: "required" in input || "anyOf" in input,
         content: json(refer(`${title}Request`, input)),
       }
       : undefined,
@@ -209,7 +209,8 @@ function describe(
         content: answer || streams
           ? {
             ...answer && json(answer),
-            ...streams && { "text/event-stream": { schema: STRING } },
+            // Tools disagree on whether a schema here is the body's or an event's.
+            ...streams && { "text/event-stream": {} },
           }
           : undefined,
       },
@@ -239,6 +240,7 @@ function queryOf(input: JsonSchema | undefined): JsonObject[] {
   return Object.entries(fields).map(([name, schema]) => ({
     name,
     in: "query",
+    allowEmptyValue: true,
     required: (input!.required as string[] | undefined)?.includes(name),
     schema: toDialect(schema),
   }));

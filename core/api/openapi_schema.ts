@@ -8,6 +8,7 @@ import { percentDecode } from "../protocol/percent.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
 import type { RouteContext } from "./context.ts";
 import type { Operation } from "./operation.ts";
+import { DEFAULT_ROLES } from "./policy.ts";
 
 type Fields = Record<string, JsonSchema | undefined>;
 
@@ -109,10 +110,11 @@ function typeOf(types: unknown[]): JsonSchema {
   return choices.length === 1 ? choices[0] : { anyOf: choices };
 }
 
-/** An operation's input, with the server's limits as defaults and only the `context` that it accepts. */
+/** An operation's input, with the server's limits as defaults and only the `context` and roles that it accepts. */
 export function inputSchema(
   { input, group }: Operation,
-  { limits = {}, acceptContext }: RouteContext,
+  { limits = {}, acceptContext, threadMessageRoles = DEFAULT_ROLES }:
+    RouteContext,
 ): JsonSchema | undefined {
   if (!input) return undefined;
   // The table's schemas share their parts, which a structured clone would too.
@@ -131,14 +133,30 @@ export function inputSchema(
     field.description = `A value above ${cap} is lowered to it.`;
   }
   if (fields.context && acceptContext !== true) {
-    fields.context.additionalProperties = false;
-    fields.context.properties = Object.fromEntries(
-      (acceptContext || []).map((key) => [key, {}]),
-    );
+    narrowContext(fields.context, acceptContext || []);
+  }
+  if (fields.role) fields.role.enum = threadMessageRoles;
+  // The table leaves this rule to a check, whose message is clearer.
+  if (fields.fromMessageId) {
+    schema.anyOf = [
+      { required: ["input"] },
+      { required: ["fromMessageId", "threadId"] },
+    ];
   }
   // Swagger UI would otherwise offer a body with every optional field filled in.
   if (fields.input?.anyOf) schema.example = { input: "Hello" };
   return schema;
+}
+
+/** AG-UI's `context` is `null` or a list, in which each `description` is a key. */
+function narrowContext(context: JsonSchema, keys: readonly string[]): void {
+  const [list] = (context.anyOf ?? []) as JsonSchema[];
+  if (!list) {
+    context.additionalProperties = false;
+    context.properties = Object.fromEntries(keys.map((key) => [key, {}]));
+  } else if (keys.length) {
+    fieldsOf(list.items as JsonSchema).description!.enum = keys;
+  } else list.maxItems = 0;
 }
 
 function fieldsOf(schema: JsonSchema | undefined): Fields {

@@ -9,7 +9,11 @@ import type { RouteContext, ThreadMessageRole } from "./context.ts";
 import type { Call } from "./operation.ts";
 import { invalid } from "./validate.ts";
 
-const DEFAULT_ROLES: readonly ThreadMessageRole[] = ["user", "assistant"];
+/** The roles that clients may post, unless `threadMessageRoles` says otherwise. */
+export const DEFAULT_ROLES: readonly ThreadMessageRole[] = [
+  "user",
+  "assistant",
+];
 
 /** Quotes a client's own text in a message, without echoing all of a long one. */
 export function quote(text: string): string {

@@ -156,8 +156,8 @@ contract(
         );
       }
       if (!content) return assert.equal(text, "", where);
-      const value = type === "application/json" ? JSON.parse(text) : text;
-      assertFits(value, schemaOf(document, content[type]), where);
+      if (type !== "application/json") return assert.ok(content[type], where);
+      assertFits(JSON.parse(text), schemaOf(document, content[type]), where);
     }
 
     const clientOf = (user) =>
