@@ -139,7 +139,7 @@ export function inputSchema(
   // The table leaves this rule to a check, whose message is clearer.
   if (fields.fromMessageId) {
     schema.anyOf = [
-      { required: ["input"] },
+      { required: ["input"], not: { required: ["fromMessageId"] } },
       { required: ["fromMessageId", "threadId"] },
     ];
   }

@@ -3,7 +3,6 @@
  * @module
  */
 
-import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import {
   isTooDeep,
@@ -12,8 +11,9 @@ import {
   MAX_JSON_DEPTH,
 } from "../protocol/json.ts";
 import { percentDecode } from "../protocol/percent.ts";
+import { type Fault, validatorOf } from "../protocol/validator.ts";
 
-const validators = new WeakMap<JsonSchema, Validator>();
+const validators = new WeakMap<JsonSchema, (input: unknown) => Fault[]>();
 const MAX_FIELD_LENGTH = 100;
 
 /** A 400 `INVALID_INPUT`. The message should name the field. */
@@ -28,19 +28,14 @@ export function validate(schema: JsonSchema, input: unknown): void {
       `The body is nested more than ${MAX_JSON_DEPTH} levels deep.`,
     );
   }
-  let validator = validators.get(schema);
-  if (!validator) {
-    // The validator writes notes into its schema, and wants no part used twice.
-    validator = new Validator(JSON.parse(JSON.stringify(schema)), "2020-12");
-    validators.set(schema, validator);
-  }
-  const { errors } = validator.validate(input);
+  if (!validators.has(schema)) validators.set(schema, validatorOf(schema));
+  const errors = validators.get(schema)!(input);
   if (errors.length) throw invalid(explain(schema, errors));
 }
 
 /** A fault is listed after each schema that encloses it; the deepest says the most. */
-function explain(schema: JsonSchema, errors: OutputUnit[]): string {
-  const depth = (unit: OutputUnit): number =>
+function explain(schema: JsonSchema, errors: Fault[]): string {
+  const depth = (unit: Fault): number =>
     unit.instanceLocation.split("/").length;
   const faults = errors.filter(({ keyword }) =>
     !/^((additionalP|p)roperties|items|anyOf|oneOf|allOf|if)$/.test(keyword)
@@ -85,7 +80,7 @@ function explain(schema: JsonSchema, errors: OutputUnit[]): string {
     : `${field}: ${fault.error}`;
 }
 
-function ruleAt(schema: JsonSchema, { keywordLocation }: OutputUnit): unknown {
+function ruleAt(schema: JsonSchema, { keywordLocation }: Fault): unknown {
   return keywordLocation.split("/").slice(1).reduce<unknown>(
     (part, step) => (part as JsonObject | undefined)?.[step],
     schema,

@@ -54,7 +54,7 @@ export function redact<T>(value: T, request: Credentials): T {
       .reduce((rest, secret) => rest.replaceAll(secret, MASK), text)
       // What is left of a key that was cut short or escaped on its way here.
       .replace(
-        /[\w-]{12,}/g,
+        /[\w-]{12}[\w-]*/g,
         (word) => secrets.some((secret) => secret.includes(word)) ? MASK : word,
       );
   return JSON.parse(

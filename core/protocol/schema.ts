@@ -4,10 +4,10 @@
  * @module
  */
 
-import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { failure } from "./error.ts";
 import { isObject, type JsonSchema } from "./json.ts";
 import { percentDecode } from "./percent.ts";
+import { type Fault, validatorOf } from "./validator.ts";
 
 /** The part of the Standard Schema interface that we use. */
 export interface StandardSchema<Output = unknown> {
@@ -74,13 +74,14 @@ export function compileSchema<Output>(
       `${subject} must be a JSON Schema object or a Standard Schema.`,
     );
   }
-  // The validator writes notes into the schema that it is given.
-  const validator = new Validator(structuredClone(schema), "2020-12");
+  const faultsOf = validatorOf(schema);
   return {
     json: schema,
     check(value) {
-      const { valid, errors } = validator.validate(withoutPrototypes(value));
-      return valid ? { value: value as Output } : { problem: explain(errors) };
+      const faults = faultsOf(withoutPrototypes(value));
+      return faults.length
+        ? { problem: explain(faults) }
+        : { value: value as Output };
     },
   };
 }
@@ -134,10 +135,12 @@ function withoutPrototypes(value: unknown): unknown {
   return copy;
 }
 
-function explain(errors: OutputUnit[]): string {
+function explain(errors: Fault[]): string {
   // Each fault is also reported by every schema that encloses it.
   return errors
-    .filter(({ keyword }) => !/^(properties|items|\$ref|false)$/.test(keyword))
+    .filter(({ keyword }) =>
+      !/^(properties|items|\$ref|false|allOf|if)$/.test(keyword)
+    )
     .slice(0, MAX_PROBLEMS)
     .map(({ instanceLocation, error }) =>
       at(instanceLocation.split("/").slice(1).map(percentDecode), error)

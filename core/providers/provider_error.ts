@@ -28,8 +28,9 @@ const FILTER = /content.(filter|policy|management)|moderation_blocked/i;
  * reader of a relayed or self-fetched body cannot know the key that it echoes.
  */
 function words(value: unknown): string {
+  // Unlike `*`, `{16,}` takes stack for each character, and V8's runs out.
   return asText(value)
-    .replace(/\b(sk-|gsk_|xai-|AIza)[\w-]{16,}/g, "[redacted]");
+    .replace(/\b(sk-|gsk_|xai-|AIza)[\w-]{16}[\w-]*/g, "[redacted]");
 }
 
 /** Shows how a body starts, on one line. */

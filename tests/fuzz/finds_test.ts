@@ -3,6 +3,8 @@ import { execFile } from "node:child_process";
 import process from "node:process";
 import { promisify } from "node:util";
 import { toCursor } from "../../core/runtime/paging.ts";
+import { compileSchema } from "../../core/protocol/schema.ts";
+import { runChat } from "../../mod.ts";
 import { assertRefused } from "../server/harness.ts";
 import { decodeBody, events } from "../support/decode_body.ts";
 import { startServer } from "./server.ts";
@@ -72,5 +74,53 @@ Deno.test("the document narrows AG-UI's context and a message's role, and asks f
   const { role } = Object.values(schemas).find((s) => s.properties?.role)
     .properties;
   assert.deepEqual(role.enum, ["user", "assistant"]);
-  assert.deepEqual(schemas.RunAgentRequest.anyOf[0], { required: ["input"] });
+  assert.deepEqual(schemas.RunAgentRequest.anyOf[0].required, ["input"]);
+});
+
+Deno.test("a provider's error with a word of millions of letters is still an error of ours", async () => {
+  const word = "a".repeat(7e6);
+  const body = events({ error: { message: `sk-${word}`, code: word } });
+  const { done } = runChat({
+    api: "https://scripted.invalid",
+    messages: [{ role: "user", content: "Hi" }],
+    fetch: () => new Response(body),
+    retry: { maxRetries: 0 },
+  });
+  await assert.rejects(done, {
+    code: "LLM_UNAVAILABLE",
+    message: "[redacted]",
+  });
+});
+
+Deno.test("a body with a hundred thousand wrong fields is refused", async () => {
+  await using server = await startServer();
+  const wrong = Object.fromEntries(
+    Array.from({ length: 100_000 }, (_, n) => [n.toString(36), 1]),
+  );
+  for (
+    const [path, body] of [
+      ["/agents/chat/resume", { threadId: "t", decisions: wrong }],
+      ["/workflows/returns/run", { input: { notes: wrong } }],
+    ]
+  ) assertRefused(await server.post(path, body), 400, "INVALID_INPUT");
+});
+
+Deno.test("uniqueItems is checked up to 1,000 items, or the schema's own maxItems", () => {
+  const problem = (list, more?) =>
+    compileSchema({ uniqueItems: true, ...more }, "It").check(list).problem;
+  const upTo = (length) => Array.from({ length }, (_, n) => n);
+  assert.equal(problem(upTo(1000)), undefined);
+  assert.match(problem([1, 2, 1]), /^Duplicate items at indexes 0 and 2/);
+  assert.match(problem(upTo(500_000)), /too many items \(500000 > 1000\)/);
+  assert.equal(problem(upTo(1500), { maxItems: 1500 }), undefined);
+  assert.match(problem([...upTo(1200), 0], { maxItems: 1500 }), /Duplicate/);
+});
+
+Deno.test("a Gemini argument's path of megabytes breaks only its call", () => {
+  const partialArgs = [{ jsonPath: `$.${"a".repeat(1e6)}`, numberValue: 1 }];
+  const parts = [{ functionCall: { name: "f", partialArgs } }];
+  const { calls, finish } = decodeBody(
+    events({ candidates: [{ content: { parts }, finishReason: "STOP" }] }),
+  );
+  assert.deepEqual([calls, finish.invalidToolCalls.length], [[], 1]);
 });

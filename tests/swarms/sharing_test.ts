@@ -142,6 +142,24 @@ Deno.test("messages reach only their recipients, once, and can be answered", asy
   assert.deepEqual(read(results(c)[0]), ["for all"]);
 });
 
+Deno.test("a model is told when the team's messages or sections run out", async () => {
+  const note = () => call("send_message", { to: "b", content: "Hi" });
+  const write = call("write_blackboard", { section: "more", data: 1 });
+  const a = member("a", [note(), note(), write, "done"]);
+  const sections = Object.fromEntries(
+    Array.from({ length: 1000 }, (_, n) => [`s${n}`, n]),
+  );
+  await play({
+    ...line(a, member("b", ["done"])),
+    messaging: { enabled: true, maxTotalMessages: 1 },
+    blackboard: { enabled: true, sections },
+  });
+  assert.match(
+    results(a).join(),
+    /messageId.*all of its 1 messages.*has 1000 sections/,
+  );
+});
+
 Deno.test("a channel reaches only its subscribers", async () => {
   const a = member("a", [
     call("broadcast_message", { content: "news", channel: "ops" }),
