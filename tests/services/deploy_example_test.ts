@@ -19,7 +19,10 @@ Deno.test("one command starts PostgreSQL, two replicas and a worker, and a signa
   up.stdout.on("data", (text) => output += text);
   try {
     const urls = () => output.match(/http:\S+(?=\n)/g) ?? [];
-    await until(() => urls().length === 2 && output.includes("Taking jobs"));
+    await until(() => {
+      assert.equal(up.exitCode, null);
+      return urls().length === 2 && output.includes("Taking jobs");
+    });
     const [, token] = /API_TOKEN=(\S+)/.exec(output);
     const headers = { authorization: `Bearer ${token}` };
     const [a, b] = urls().map((baseUrl) => createClient({ baseUrl, headers }));
