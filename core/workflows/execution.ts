@@ -209,7 +209,7 @@ export class Execution {
         // A node that only routes hands its input on.
         result = { output: Object.freeze(progress.inputOf(node)) };
         if (node.choose) {
-          const chosen = node.choose({ ...progress.state.values });
+          const chosen = node.choose(progress.state.copy());
           result.to = this.#routeOf(
             node,
             isThenable(chosen) ? await this.#storing(chosen) : chosen,

@@ -98,7 +98,10 @@ export interface ToolNodeOptions<State = JsonObject> {
   stateMapper?: (result: unknown, state: State) => Partial<State>;
 }
 
-/** Makes a node that calls a tool, with the tool's own validation, approval and timeout. */
+/**
+ * Makes a node that calls a tool, with the tool's own validation, approval and
+ * timeout. Its output is the result, or `{ result, media }` if the tool attached any.
+ */
 export function toolNode<State = JsonObject, Deps = unknown>(
   tool: Tool<never, Deps>,
   options: ToolNodeOptions<State> = {},

@@ -79,8 +79,7 @@ export function analyze(nodes: GraphNode[], entry: GraphNode): number[][] {
     node.join = node.sources.length - (node.cycle?.from.size ?? 0) > 1;
     return node.targets.map((target) => pointOf(node, target));
   });
-  for (const head of heads) reach.push(exitsOf(head, found));
-  return reach;
+  return reach.concat(exitsOf(heads, nodes, found));
 }
 
 /** Where the scheduler counts `to` as waiting, when `from` has led to it. */
@@ -88,19 +87,61 @@ export function pointOf(from: GraphNode | undefined, to: GraphNode): number {
   return to.cycle?.from.has(from!) ? to.cycle.end : to.index;
 }
 
-function exitsOf(head: GraphNode, { entered, last }: Walk): number[] {
-  const below = ({ index }: GraphNode): boolean =>
-    entered[index] > entered[head.index] && entered[index] <= last[head.index];
-  const body = new Set([head, ...head.cycle!.from]);
-  for (const node of body) {
-    if (node === head) continue;
-    for (const source of node.sources) if (below(source)) body.add(source);
-  }
-  const exits = new Set<number>();
-  for (const node of body) {
-    for (const target of node.targets) {
-      if (!body.has(target)) exits.add(pointOf(node, target));
+/** The edges into and out of a node, or a cycle that is taken as one node. */
+interface Border {
+  sources: Iterable<GraphNode>;
+  /** The nodes that it leads to, by the point at which they then wait. */
+  exits: Iterable<[point: number, target: GraphNode]>;
+}
+
+/**
+ * For each head, the points at which its cycle can be left. Inner cycles come
+ * first and are folded into their heads, so that no outer one walks them again.
+ */
+function exitsOf(
+  heads: GraphNode[],
+  nodes: GraphNode[],
+  { entered, last }: Walk,
+): number[][] {
+  const foldedInto = nodes.slice();
+  const outermost = (node: GraphNode): GraphNode => {
+    for (let up; (up = foldedInto[node.index]) !== node;) {
+      node = foldedInto[node.index] = foldedInto[up.index];
     }
+    return node;
+  };
+  const borders = new Map<GraphNode, Border>();
+  const borderOf = (node: GraphNode): Border =>
+    borders.get(node) ?? {
+      sources: node.sources,
+      exits: node.targets.map((target) => [pointOf(node, target), target]),
+    };
+
+  const innerFirst = [...heads].sort((a, b) =>
+    entered[b.index] - entered[a.index]
+  );
+  for (const head of innerFirst) {
+    const below = ({ index }: GraphNode): boolean =>
+      entered[index] >= entered[head.index] &&
+      entered[index] <= last[head.index];
+    const body = new Set([head]);
+    const sources = new Set<GraphNode>();
+    for (const node of body) {
+      for (const source of borderOf(node).sources) {
+        if (below(source)) body.add(outermost(source));
+        else sources.add(source);
+      }
+    }
+    for (const node of body) foldedInto[node.index] = head;
+    const exits = new Map<number, GraphNode>();
+    for (const node of body) {
+      for (const [point, target] of borderOf(node).exits) {
+        if (outermost(target) !== head) exits.set(point, target);
+      }
+    }
+    borders.set(head, { sources, exits });
   }
-  return [...exits];
+  return heads.map((head) =>
+    Array.from(borderOf(head).exits, ([point]) => point)
+  );
 }

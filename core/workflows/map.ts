@@ -27,7 +27,7 @@ export async function runMap(
 ): Promise<Finished> {
   const { progress, reporter } = execution;
   const { items: listOf, into, concurrency } = node.mapping!;
-  const items = listOf({ ...progress.state.values });
+  const items = listOf(progress.state.copy());
   if (!Array.isArray(items)) throw stepFailed(node, "has no list to map over");
   const branch = execution.branchOf(node);
   const length = branch.get<number>("length") ?? items.length;

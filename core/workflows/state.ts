@@ -6,6 +6,7 @@
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import { type JsonObject, MAX_JSON_DEPTH } from "../protocol/json.ts";
 import { MAX_ID_LENGTH } from "../runs/check.ts";
+import { lazyCopy } from "./lazy_copy.ts";
 import type { Reducer } from "./node.ts";
 
 /** A change to one key. With no value, it removes the key. */
@@ -99,24 +100,62 @@ export function own(source: JsonObject, key: string): unknown {
   return Object.hasOwn(source, key) ? source[key] : undefined;
 }
 
+/** Past this many keys, a copy for every node would be most of a run's cost. */
+const MAX_COPIED_KEYS = 1_000;
+
+/** What leads back to an earlier state. Only that state's lazy copies keep it alive. */
+interface Undo {
+  /** The values that the next change replaced. */
+  replaced: Map<string, unknown>;
+  /** The same, for the state after that change. */
+  next?: Undo;
+}
+
 /** The state of one run. */
 export class State {
   /** Only {@link State.apply} changes it. */
   readonly values: JsonObject = {};
   readonly #reducers: ReadonlyMap<string, Reducer>;
+  #size = 0;
+  /** Set from the first lazy copy on. */
+  #undo: Undo | undefined;
 
   /** Makes an empty state. */
   constructor(reducers: ReadonlyMap<string, Reducer>) {
     this.#reducers = reducers;
   }
 
-  /** A shallow copy for a node. */
+  /** A shallow copy for a node, marked if {@link State.unclearKey} may need to know it. */
   lend(): JsonObject {
     for (const key of this.#reducers.keys()) {
       if (typeof own(this.values, key) === "object") continue;
-      return { ...this.values, [SPREAD]: true };
+      return this.copy({ [SPREAD]: true });
     }
-    return { ...this.values };
+    return this.copy();
+  }
+
+  /** A shallow copy, which later changes leave as it is. */
+  copy(mark?: object): JsonObject {
+    if (this.#size <= MAX_COPIED_KEYS) return { ...this.values, ...mark };
+    const since = this.#undo ??= { replaced: new Map() };
+    const read = (key: string): unknown => {
+      for (let undo: Undo | undefined = since; undo; undo = undo.next) {
+        if (undo.replaced.has(key)) return undo.replaced.get(key);
+      }
+      return own(this.values, key);
+    };
+    return lazyCopy({ ...mark }, read, (copy) => {
+      const then = new Map<string, unknown>();
+      for (let undo: Undo | undefined = since; undo; undo = undo.next) {
+        for (const [key, value] of undo.replaced) {
+          if (!then.has(key)) then.set(key, value);
+        }
+      }
+      for (const key of Object.keys(this.values)) {
+        put(copy, key, this.values[key]);
+      }
+      for (const [key, value] of then) put(copy, key, value);
+    });
   }
 
   /**
@@ -190,7 +229,15 @@ export class State {
 
   /** Sets frozen values. */
   apply(changes: Iterable<readonly [key: string, value?: unknown]>): void {
-    for (const [key, value] of changes) put(this.values, key, value);
+    const undo = this.#undo;
+    for (const [key, value] of changes) {
+      const before = own(this.values, key);
+      undo?.replaced.set(key, before);
+      if (before === undefined) this.#size++;
+      if (value === undefined) this.#size--;
+      put(this.values, key, value);
+    }
+    if (undo) this.#undo = undo.next = { replaced: new Map() };
   }
 }
 
