@@ -86,9 +86,7 @@ export function workOf({ journal }: Ledger, state: CallState): Journal {
 
 /** The waits of a call, and of anything inside it. */
 export function waitsOf(scope: Ledger, state: CallState): Wait[] {
-  const { path } = workOf(scope, state);
-  return scope.run.waits.all()
-    .filter((wait) => wait.path.startsWith(path));
+  return scope.run.waits.within(workOf(scope, state));
 }
 
 /** The same for two calls of one tool with the same arguments. */

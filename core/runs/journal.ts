@@ -23,13 +23,19 @@ interface Slot {
 export class Journal {
   readonly #path: string;
   readonly #dirty: Set<Slot>;
+  readonly #parent: Journal | undefined;
+  readonly #name: string;
   #slots: Map<string, Slot> | undefined;
   #children: Map<string, Journal> | undefined;
+  /** The children written to since they were last cleared. A long run leaves many empty ones behind. */
+  #used: Set<Journal> | undefined;
 
   /** Makes an empty journal. Use {@link Journal.at} for a branch. */
   constructor(parent?: Journal, name: string = "") {
     this.#path = parent ? `${parent.#path}${escape(name)}/` : "";
     this.#dirty = parent ? parent.#dirty : new Set();
+    this.#parent = parent;
+    this.#name = name;
   }
 
   /** Where this branch is. A branch's path starts with its parent's. */
@@ -75,23 +81,25 @@ export class Journal {
     return entries;
   }
 
-  /** The branches with this name, at any depth below this one. */
+  /** The branches with this name, at any depth below this one. Empty ones may be left out. */
   branches(name: string): Journal[] {
-    return [...this.#children ?? []].flatMap(([own, child]) =>
-      own === name ? [child, ...child.branches(name)] : child.branches(name)
-    );
+    return [...this.#used ?? []].flatMap((child) => [
+      ...child.#name === name ? [child] : [],
+      ...child.branches(name),
+    ]);
   }
 
   /** Whether this branch and those below it hold nothing. */
   isEmpty(): boolean {
     return this.entries().length === 0 &&
-      [...this.#children?.values() ?? []].every((child) => child.isEmpty());
+      [...this.#used ?? []].every((child) => child.isEmpty());
   }
 
   /** Removes everything in this branch and below it. */
   clear(): void {
     this.#slots?.forEach(({ key }) => this.delete(key));
-    this.#children?.forEach((child) => child.clear());
+    this.#used?.forEach((child) => child.clear());
+    if (this.#parent) this.#parent.#used?.delete(this);
   }
 
   /** Fills the root with what a store holds. */
@@ -132,7 +140,15 @@ export class Journal {
     return { set, unset };
   }
 
+  #markUsed(): void {
+    const parent = this.#parent;
+    if (!parent || parent.#used?.has(this)) return;
+    (parent.#used ??= new Set()).add(this);
+    parent.#markUsed();
+  }
+
   #slot(key: string): Slot {
+    this.#markUsed();
     let slot = this.#slots?.get(key);
     if (!slot) {
       slot = {

@@ -78,6 +78,21 @@ interface Pauses {
 /** How many answered waits a record remembers, so that their ids are not used again. */
 const REMEMBERED = 200;
 
+/**
+ * For a journal's waits, the ids of those asked at or below each path. Each call
+ * of a turn looks for its own, which must not take a pass over all of them.
+ */
+const indexes = new WeakMap<Journal, Map<string, Set<string>>>();
+
+const byOrder = (a: Wait, b: Wait): number => a.order - b.order;
+
+function addTo(index: Map<string, Set<string>>, { id, path }: Wait): void {
+  for (let end = 0; (end = path.indexOf("/", end) + 1);) {
+    const above = path.slice(0, end);
+    index.set(above, (index.get(above) ?? new Set<string>()).add(id));
+  }
+}
+
 /** The waits of one record. */
 export class Waits {
   readonly #root: Journal;
@@ -104,7 +119,18 @@ export class Waits {
   /** Every wait, oldest first. */
   all(): Wait[] {
     return this.#waits.entries<Wait>().map(([, wait]) => wait)
-      .sort((a, b) => a.order - b.order);
+      .sort(byOrder);
+  }
+
+  /** Those that were asked in a branch or below it, oldest first. */
+  within({ path }: Journal): Wait[] {
+    let index = indexes.get(this.#waits);
+    if (!index) {
+      indexes.set(this.#waits, index = new Map());
+      for (const wait of this.all()) addTo(index, wait);
+    }
+    return [...index.get(path) ?? []].flatMap((id) => this.get(id) ?? [])
+      .filter((wait) => wait.path.startsWith(path)).sort(byOrder);
   }
 
   /** The waits that have no answer yet. */
@@ -166,6 +192,8 @@ export class Waits {
   save(wait: Wait): void {
     const listed = wait.approval?.needsApprover && wait.pauseId && !wait.answer;
     this.#waits.set(wait.id, wait, listed ? "approval" : undefined);
+    const index = indexes.get(this.#waits);
+    if (index) addTo(index, wait);
   }
 
   /** Ends a wait, answered or not. */

@@ -81,8 +81,8 @@ export async function takeTurn(
       }
       if (next !== "skip") continue;
       record.skipped = true;
-      for (const wait of run.waits.all()) {
-        if (wait.path.startsWith(scope.journal.path)) run.waits.remove(wait);
+      for (const wait of run.waits.within(scope.journal)) {
+        run.waits.remove(wait);
       }
     }
     scope.journal.clear();
