@@ -11,7 +11,14 @@ import type { Scope } from "../runs/run.ts";
 import type { AnyAgent } from "./agent.ts";
 import type { AgentHost, ModelEndpoint } from "./host.ts";
 import { guardInput, isBlank } from "./input_guard.ts";
-import type { FileReference, Input } from "./messages.ts";
+import {
+  type FileReference,
+  hasAttachments,
+  type Input,
+  type InputPart,
+  lengthOf,
+  type Transcript,
+} from "./messages.ts";
 import type { Setup } from "./setup.ts";
 import { runContext } from "./tool_context.ts";
 
@@ -25,6 +32,8 @@ const loaded = new WeakMap<Scope, { files: number; bytes: number }>();
 const MAX_FILES = 500;
 /** In multiples of `maxAttachmentBytes`. */
 const MAX_LOADED = 5;
+/** Characters of attachments in one request. Anthropic and some gateways refuse a body over 32 MB. */
+const MAX_SENT = 30_000_000;
 
 /**
  * Takes a user's input into a run: applies the `input` hook, and refuses what
@@ -98,6 +107,30 @@ export function withinLimit(parts: MediaPart[], maxBytes: number): MediaPart[] {
   });
 }
 
+/**
+ * Adds to `plain` the older messages whose attachments a request has no room
+ * for. Those of the question, and those that the model has yet to see, stay.
+ */
+export function makeRoom(
+  { messages, start }: Transcript,
+  plain: Set<string>,
+): void {
+  const lengthAt = (i: number): number => {
+    const message = messages[i];
+    if (!message || !hasAttachments(message) || plain.has(message.id)) return 0;
+    return (message.media ?? message.content as InputPart[])
+      .reduce((sum, part) => sum + lengthOf(part), 0);
+  };
+  let room = MAX_SENT - lengthAt(start - 1);
+  let seen = false;
+  for (let i = messages.length - 1; i >= 0; i--) {
+    seen ||= i < start || messages[i].role === "assistant";
+    const length = i === start - 1 ? 0 : lengthAt(i);
+    if (seen && length > 0 && length > room) plain.add(messages[i].id);
+    else room -= length;
+  }
+}
+
 /** What the model reads in place of an attachment that it cannot be given. */
 export function omitted({ type, filename }: Attachment): ContentPart {
   const name = filename ? ` ${JSON.stringify(filename)}` : "";
@@ -160,6 +193,6 @@ async function resolve(
     : media;
 }
 
-function sizeOf({ data, url }: MediaPart): number {
-  return (data ?? url ?? "").length * 0.75;
+function sizeOf(part: MediaPart): number {
+  return lengthOf(part) * 0.75;
 }

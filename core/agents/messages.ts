@@ -81,19 +81,30 @@ export interface Transcript {
 // Near what providers charge for a picture. Documents vary too much to guess better.
 const TOKENS_PER_ATTACHMENT = 1_500;
 
+/** The characters that an attachment takes up in a message. A reference takes next to none. */
+export function lengthOf(part: InputPart): number {
+  const { data, url } = part as MediaPart;
+  return (data ?? url ?? "").length;
+}
+
+/** A large one counts for more, so that a window's tokens bound the bytes that each turn reads. */
+function attachmentTokens(part: InputPart): number {
+  return Math.max(TOKENS_PER_ATTACHMENT, Math.ceil(lengthOf(part) / 1_000));
+}
+
 /** Completes a new message. */
 export function toStored(message: NewMessage): StoredMessage {
   const { content, toolCalls, toolResults } = message;
   let tokenCount = 4;
   // A model's own sound comes in many pieces, and is not sent back.
   const pictures = message.media?.filter(({ type }) => type === "image");
-  tokenCount += (pictures?.length ?? 0) * TOKENS_PER_ATTACHMENT;
+  for (const part of pictures ?? []) tokenCount += attachmentTokens(part);
   for (const part of typeof content === "string" ? [content] : content) {
     tokenCount += typeof part === "string"
       ? estimateTokens(part)
       : part.type === "text"
       ? estimateTokens(part.text)
-      : TOKENS_PER_ATTACHMENT;
+      : attachmentTokens(part);
   }
   const structured = toolCalls ?? toolResults;
   if (structured) tokenCount += estimateTokens(JSON.stringify(structured));

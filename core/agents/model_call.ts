@@ -12,6 +12,7 @@ import type { Usage } from "../protocol/usage.ts";
 import type { UsageRecord } from "../runs/meter.ts";
 import type { Run } from "../runs/run.ts";
 import { type CallWatcher, traced } from "../runs/tracer.ts";
+import { makeRoom } from "./attachments.ts";
 import type { ModelEndpoint, ModelPrice } from "./host.ts";
 import { screenMessages } from "./input_guard.ts";
 import { hasAttachments, type Transcript } from "./messages.ts";
@@ -41,6 +42,7 @@ export async function callModel(
   listener: StepListener,
 ): Promise<StepResult> {
   const { scope: { run, stopper }, setup: { agent, models } } = step;
+  makeRoom(transcript, step.plain);
   for (let at = 0;;) {
     const model = models[at];
     checkBudget(run, model);

@@ -160,6 +160,25 @@ Deno.test("an attachment that the provider turns out to refuse does not poison t
   assert.equal((await run("Still there?")).output, "Ok");
 });
 
+Deno.test("a thread of large pictures keeps its words, and each request stays under 32 MB", async () => {
+  const { run, model } = setUp(() => "Ok", { format: "anthropic" });
+  const sent = [];
+  for (const letter of "ABCDEFGHI") {
+    const picture = { ...PNG, data: letter.repeat(13_000_000) };
+    await run([{ type: "text", text: `This is ${letter}.` }, picture]);
+    const body = JSON.stringify(model.requests.pop().body);
+    assert(body.length < 32e6);
+    const has = (text) =>
+      [..."ABCDEFGHI"].filter((it) => body.includes(text(it))).join("");
+    sent.push(
+      `${has((it) => `This is ${it}.`)}/${has((it) => `"${it.repeat(9)}`)}`,
+    );
+  }
+  assert.deepEqual(sent.slice(0, 3), ["A/A", "AB/AB", "ABC/BC"]);
+  // By then the window holds 100 MB, and moves on.
+  assert.deepEqual(sent.slice(-2), ["ABCDEFGH/GH", "DEFGHI/HI"]);
+});
+
 Deno.test("after a change of provider, an attachment that the new one cannot take is left out", async () => {
   const { run, cogitator } = setUp(["Ok"], { format: "gemini" });
   await run([{
