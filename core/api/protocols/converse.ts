@@ -43,7 +43,7 @@ export async function converse(
   // The plan was made without the lease, so it is checked once the run holds that.
   const confirm = async (): Promise<void> => {
     await call.request?.confirm?.();
-    const now = await readRecent(call, sent);
+    const now = await readRecent(call, sent, before.searched);
     const joins = now.latest?.request === plan.requestId;
     if (!joins && !stillHolds(plan, sent, before, now)) throw movedOn();
     const until = !joins && "from" in plan ? plan.from : undefined;
@@ -79,7 +79,8 @@ export async function converse(
     ...outcomeOf(result),
     usage: usageOf(result.usage),
     // This is all that a repeat of the Idempotency-Key gets.
-    events: call.request && missedEvents(await readRecent(call, sent), shown),
+    events: call.request &&
+      missedEvents(await readRecent(call, { threadId }), shown),
   };
 }
 
@@ -106,5 +107,8 @@ function asStored({ threadId, shown }: Submission, recent: Recent): Conclusion {
     ...waiting.length
       ? { status: "paused", ...recent.waits.view(waiting) }
       : { status: "completed" },
+    media: recent.reply.flatMap(({ role, media = [] }) =>
+      role === "assistant" ? media : []
+    ),
   };
 }

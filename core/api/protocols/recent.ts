@@ -14,6 +14,7 @@ import type { RunEvent } from "../../protocol/run.ts";
 import { Journal } from "../../runs/journal.ts";
 import { readOwned } from "../../runs/store_errors.ts";
 import { Waits } from "../../runs/waits.ts";
+import type { RecordHead } from "../../store/store.ts";
 import type { Call } from "../operation.ts";
 import { shortHash } from "./ids.ts";
 import type { SentMessage, Shown, Submission } from "./submission.ts";
@@ -34,6 +35,8 @@ export interface Recent {
   early: ToolResult[];
   /** The stored message that the client's is, or is an edit of. */
   match?: LoggedMessage;
+  /** If the whole thread was searched in vain, its head at the time. */
+  searched?: RecordHead;
 }
 
 const FIRST_PAGE = 16;
@@ -65,10 +68,14 @@ function isNamed(id: string | undefined): (stored: LoggedMessage) => boolean {
     !!prefix && (stored.id === id || !!stored.request?.startsWith(prefix));
 }
 
-/** Reads the caller's thread backwards, only as far as the client's message can be. */
+/**
+ * Reads the caller's thread backwards, only as far as the client's message can be.
+ * @param searched From an earlier reading for the same message.
+ */
 export async function readRecent(
   { api: { runtime: { store } }, caller: { userId } }: Call,
-  { threadId: id, message }: Submission,
+  { threadId: id, message }: Pick<Submission, "threadId" | "message">,
+  searched?: RecordHead,
 ): Promise<Recent> {
   const read = (limit: number, before?: number): ReturnType<typeof readOwned> =>
     readOwned(store, { kind: "thread", id }, userId, {
@@ -88,9 +95,19 @@ export async function readRecent(
   };
   const names = [message?.id, message?.replaces].map(isNamed);
   const isParent = isNamed(message?.follows);
+  const floor = searched?.createdAt === record?.head.createdAt
+    ? searched?.lastSeq ?? 0
+    : 0;
+  // A message sent alone may be anywhere, and parsing every other would be most of the turn.
+  const marks = [message?.id, message?.replaces, message?.follows]
+    .flatMap((id) => id ? [shortHash(id), JSON.stringify(id)] : []);
   let page = record?.log ?? [];
   for (let limit = FIRST_PAGE; page.length; limit = LATER_PAGE) {
     for (let i = page.length - 1; i >= 0; i--) {
+      if (recent.question) {
+        if (page[i].seq <= floor) return recent;
+        if (!marks.some((mark) => page[i].value.includes(mark))) continue;
+      }
       const stored = parseMessage(page[i]);
       if (stored.role !== "user") {
         if (!recent.question) recent.reply.unshift(stored);
@@ -103,7 +120,7 @@ export async function readRecent(
     if (page.length < limit) break;
     page = (await read(LATER_PAGE, page[0].seq))?.log ?? [];
   }
-  return recent;
+  return { ...recent, searched: record?.head };
 }
 
 /** The index in `reply` of the last message whose tool calls the client has, or -1. */
