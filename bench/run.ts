@@ -8,30 +8,10 @@ import { spawnSync } from "node:child_process";
 import { cpSync, rmSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import process from "node:process";
+import { findNode } from "./harness/node.ts";
 
 const BENCH = import.meta.dirname!;
 const ROOT = dirname(BENCH);
-
-/** The path of the first Node, among the candidates, that is new enough. */
-function findNode(): string {
-  const { BENCH_NODE, PATH = "" } = process.env;
-  const candidates = BENCH_NODE
-    ? [BENCH_NODE]
-    : PATH.split(delimiter).map((folder) => join(folder, "node"));
-  const probe = "parseInt(process.versions.node) >= 24 ? process.execPath : ''";
-  for (const candidate of candidates) {
-    const { stdout } = spawnSync(candidate, ["-p", probe], {
-      encoding: "utf8",
-    });
-    if (stdout?.trim()) return stdout.trim();
-  }
-  console.error(
-    `The benchmark needs Node 24 or later, and ${
-      BENCH_NODE ? `"${BENCH_NODE}" is not that` : "none is on PATH"
-    }. Set BENCH_NODE to the path of its executable.`,
-  );
-  process.exit(2);
-}
 
 const node = findNode();
 const PATH = dirname(node) + delimiter + process.env.PATH;
