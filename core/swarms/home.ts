@@ -47,8 +47,9 @@ export class Home {
     const { journal, plan: { threadId } } = run;
     if (threadId === undefined) return new Home(runner, run, undefined);
     const key = { kind: "thread", id: threadId } as const;
-    // Whoever held the run also held the thread, and the two leases do not end together.
-    const whenBusy = run.hold?.waited ? "enqueue" : "reject";
+    // An earlier try also held the thread, and a dead one's leases do not end together.
+    const retried = run.hold?.waited || run.options.request?.firstTriedAt;
+    const whenBusy = retried ? "enqueue" : "reject";
     const thread = new Thread(await run.holdAlso({ key, whenBusy }));
     const home = new Home(runner, run, thread);
     if (home.#said("user") && !thread.guests.get(run.id)) {

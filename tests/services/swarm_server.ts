@@ -51,12 +51,12 @@ export function serve({ url, schema, approvals, leaseMs }, onPay, onStore?) {
 if (import.meta.main) {
   const { requests, dieAtCommit, ...job } = JSON.parse(process.argv[2]);
   const die = () => process.kill(process.pid, "SIGKILL");
-  const stopped = new Set();
+  let unpaid = Object.values(PAUSES).reduce((sum, [first]) => sum + first, 0);
   const server = serve(job, async (strategy, payer) => {
     writeSync(1, `${strategy} ${payer}\n`);
     if (dieAtCommit) return;
-    // Each run stops in its first payment, and the last to get there ends them all.
-    if (stopped.add(strategy).size === requests.length) die();
+    // Each run stops in its first payments, and the last of those ends them all.
+    if (--unpaid === 0) die();
     await new Promise(() => {});
   }, ({ method, index }) => {
     if (method === "commit" && index === dieAtCommit) die();
