@@ -1,6 +1,6 @@
 /**
- * What `deno task bench` runs: it installs the peers, puts our built package
- * beside them, and hands over to Node.
+ * What `deno task bench` and `bench:load` run: it installs the peers, puts our
+ * built package beside them, and hands its arguments over to Node.
  * @module
  */
 
@@ -43,7 +43,7 @@ for (const path of ["dist", "package.json"]) {
   cpSync(join(ROOT, path), join(installed, path), { recursive: true });
 }
 
-run(BENCH, node, "main.ts", ...process.argv.slice(2));
+run(BENCH, node, ...process.argv.slice(2));
 if (process.argv.includes("--write")) {
   const written = ["docs/performance.md", "docs/performance.svg"];
   run(ROOT, process.execPath, "fmt", "--quiet", ...written);

@@ -25,10 +25,11 @@ const wheel = Array.from(
 );
 let joined = 0;
 let turned = Math.floor(performance.now());
+let ticker: ReturnType<typeof setInterval> | undefined;
 let open = 0;
 const refusedOnce = new Set<string>();
 
-setInterval(() => {
+function turn(): void {
   const now = Math.floor(performance.now());
   for (turned = Math.max(turned, now - wheel.length); turned < now; turned++) {
     const due = wheel[turned % wheel.length];
@@ -37,13 +38,14 @@ setInterval(() => {
       due.set(response, count + 1);
     }
   }
-}, 1);
+}
 
 function begin(response: ServerResponse): ServerResponse {
   return response.writeHead(200, { "content-type": "text/event-stream" });
 }
 
 function pace(response: ServerResponse, first = ""): void {
+  ticker ??= setInterval(turn, 1);
   begin(response).write(head + first);
   // A prime stride spreads any number of streams evenly.
   const due = wheel[joined++ * 7_919 % wheel.length].set(response, 0);

@@ -18,6 +18,16 @@ export const ANSWER = { deltas: 20, text: pieces(20).join(""), half: "Half" };
 /** Microseconds on a clock that all processes share. */
 export const micros = (): number => Number(process.hrtime.bigint() / 1_000n);
 
+const ignore = (): void => {};
+
+/** A logger that says nothing, since most runs fail on purpose. */
+export const QUIET = {
+  debug: ignore,
+  info: ignore,
+  warn: ignore,
+  error: ignore,
+};
+
 /** One way for a run to go. */
 export interface Scenario {
   /** Tells the model what to do. */

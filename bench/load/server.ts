@@ -4,7 +4,7 @@
  */
 
 import { once } from "node:events";
-import { createServer, type Server } from "node:http";
+import { createServer } from "node:http";
 import process from "node:process";
 import { Agent, Cogitator, type CogitatorConfig, tool } from "@cognikit/core";
 import { cogitatorApp, setupWebSocket } from "@cognikit/core/koa";
@@ -13,6 +13,7 @@ import Koa from "koa";
 import { listen } from "../harness/listen.ts";
 import { lasting, sockets } from "./census.ts";
 import { Ledger } from "./ledger.ts";
+import { QUIET } from "./plan.ts";
 
 export { cpuTime } from "../harness/cpu.ts";
 export { counts, memory, openSockets, socketListeners } from "./census.ts";
@@ -41,12 +42,10 @@ export interface Tally {
   running: number;
   /** Deps that were built and not released. */
   deps: number;
-  /** Threads forgotten to make room. */
-  forgotten: number;
 }
 
 const DEADLINE_MS = 50;
-const counters: Tally = { running: 0, deps: 0, forgotten: 0 };
+const counters: Tally = { running: 0, deps: 0 };
 let ledger: Ledger;
 let usual: Awaited<ReturnType<typeof serve>>;
 
@@ -97,17 +96,11 @@ function account<T extends { status: string }>(
 }
 
 async function serve(config: CogitatorConfig) {
-  const ignore = () => {};
   const runtime = new Cogitator({
     ...config,
     deps: () => ++counters.deps,
     releaseDeps: () => --counters.deps,
-    logger: {
-      debug: ignore,
-      info: ignore,
-      error: ignore,
-      warn: (message) => counters.forgotten += +message.startsWith("Forgot"),
-    },
+    logger: QUIET,
   });
   const run = runtime.run.bind(runtime);
   const resume = runtime.resume.bind(runtime);
@@ -141,7 +134,7 @@ export async function start(settings: Settings): Promise<Origins> {
 
 /** Serves the usual runtime on a Unix socket too. */
 export async function listenAt(path: string): Promise<void> {
-  const server: Server = createServer(usual.app.callback());
+  const server = createServer(usual.app.callback());
   server.on("connection", (socket) => sockets.server.add(socket));
   await once(server.listen(path), "listening");
 }
