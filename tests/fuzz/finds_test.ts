@@ -124,3 +124,11 @@ Deno.test("a Gemini argument's path of megabytes breaks only its call", () => {
   );
   assert.deepEqual([calls, finish.invalidToolCalls.length], [[], 1]);
 });
+
+Deno.test("a Gemini call that is no object is not kept for the next request", () => {
+  const parts = [{ text: "Hi" }, { functionCall: [{ name: "f" }] }];
+  const { text, finish } = decodeBody(
+    events({ candidates: [{ content: { parts }, finishReason: "STOP" }] }),
+  );
+  assert.deepEqual([text, finish.replay], ["Hi", undefined]);
+});

@@ -22,6 +22,7 @@ const child = spawn("schemathesis", [
   "run",
   `${server.url}/openapi.json`,
   "--no-shrink",
+  "--max-time=300",
   ...process.argv.slice(2),
 ], { cwd, stdio: "inherit" });
 const [status] = await once(child, "exit").finally(() =>

@@ -62,7 +62,7 @@ export function geminiDecoder(reply: Reply): PayloadDecoder {
     const { text, functionCall } = part;
     const thoughtSignature = asText(part.thoughtSignature);
     const extra = thoughtSignature ? { thoughtSignature } : undefined;
-    if (isObject(functionCall)) readCall(choice, functionCall, extra);
+    if (functionCall) readCall(choice, asObject(functionCall), extra);
     else if (part.thought) {
       choice.reason(text);
       if (extra) choice.keep(copyJson(part));
