@@ -43,7 +43,7 @@ export class Places {
 }
 
 /** FNV-1a. Web Crypto's digests are asynchronous, and would reorder the calls. */
-function hashOf(text: string): number {
+export function hashOf(text: string): number {
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) {
     hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);

@@ -249,13 +249,12 @@ export class Execution {
       writes: records[index]!.result!.writes,
     }))));
     for (const node of step) progress.complete(node, this.step);
-    this.#frontier.finish(step, () => {
-      for (const node of step) {
-        const { to } = records[node.index]!;
-        if (to) { for (const name of to) this.#lead(nodes.get(name)!, node); }
-        else for (const target of node.targets) this.#lead(target, node);
-      }
-    });
+    this.#frontier.finish(step);
+    for (const node of step) {
+      const { to } = records[node.index]!;
+      if (to) { for (const name of to) this.#lead(nodes.get(name)!, node); }
+      else for (const target of node.targets) this.#lead(target, node);
+    }
     // The caller's word was for the visit that had been cut off, not for later ones.
     if (this.#rerun.size) this.#rerun.clear();
     if (this.#branches.size === 0) return;

@@ -10,7 +10,8 @@ import type { GraphNode, Workflow } from "./workflow.ts";
  * The nodes that are due. A join is ready once no other due node can reach it.
  * That is kept as a count of references, so a whole run costs time in proportion
  * to its edges, and a branch that was not taken stops counting by itself.
- * Since `reach` has no cycles, some due node is always ready.
+ * Since `reach` has no cycles, some due node is always ready. So a node that is
+ * due alone is never counted, and a pass through a router does not visit all its branches.
  */
 export class Frontier {
   readonly #reach: Workflow["reach"];
@@ -24,6 +25,12 @@ export class Frontier {
   readonly #parked: Uint8Array;
   readonly #stack: number[] = [];
   #candidates: GraphNode[] = [];
+  #size = 0;
+  /** The points that have become due, and ceased to be, since the last count. */
+  readonly #added: number[] = [];
+  readonly #ended: number[] = [];
+  /** Whether the step under way is in the counts. */
+  #counted = false;
 
   /** Starts with nothing due. */
   constructor(reach: Workflow["reach"]) {
@@ -39,20 +46,30 @@ export class Frontier {
     const point = this.#points[node.index] = pointOf(from, node);
     this.#due[point] = node;
     this.#candidates.push(node);
-    this.#count(point, 1);
+    this.#added.push(point);
+    this.#size++;
   }
 
-  /** Ends a step. `follow` adds the nodes that it leads to. */
-  finish(step: readonly GraphNode[], follow: () => void): void {
-    const points = step.map((node) => this.#points[node.index]);
-    for (const point of points) this.#due[point] = undefined;
-    // Adding first keeps all that lies ahead from being let go and counted again.
-    follow();
-    for (const point of points) this.#count(point, -1);
+  /** Ends a step. Add the nodes that it leads to afterwards. */
+  finish(step: readonly GraphNode[]): void {
+    for (const node of step) {
+      const point = this.#points[node.index];
+      this.#due[point] = undefined;
+      if (this.#counted) this.#ended.push(point);
+    }
+    this.#size -= step.length;
   }
 
   /** The next step's nodes, in the order in which they were added. Empty at the end. */
   next(): GraphNode[] {
+    this.#counted = this.#size !== 1 || this.#added.length !== 1;
+    if (!this.#counted) {
+      this.#added.pop();
+      return [this.#candidates.pop()!];
+    }
+    // Adding first keeps all that lies ahead from being let go and counted again.
+    for (const point of this.#added.splice(0)) this.#count(point, 1);
+    for (const point of this.#ended.splice(0)) this.#count(point, -1);
     const step: GraphNode[] = [];
     for (const node of this.#candidates) {
       const point = this.#points[node.index];

@@ -7,6 +7,7 @@
 
 import { failure } from "../protocol/error.ts";
 import type { Journal } from "../runs/journal.ts";
+import { hashOf } from "../runs/places.ts";
 import { freeze, State, type Write } from "./state.ts";
 import type { AnyWorkflow, GraphNode, WorkflowCaps } from "./workflow.ts";
 
@@ -44,8 +45,8 @@ export interface NodeRecord extends Attempt {
   output?: unknown;
   /** See {@link Finished.to}. */
   to?: readonly string[];
-  /** Its targets when it finished. Set only in a journal. */
-  edges?: string[];
+  /** A hash of its targets when it finished, which a router may have thousands of. Set only in a journal. */
+  edges?: number;
 }
 
 /**
@@ -83,6 +84,9 @@ export class Progress {
   readonly #root: Journal;
   readonly #nodes: Journal;
   readonly #values: Journal;
+  /** The step that ended last in this leg, and whether it had just one node. */
+  #lastStep = 0;
+  #lastWasAlone = false;
 
   /** Starts empty. */
   constructor(workflow: AnyWorkflow, root: Journal) {
@@ -104,7 +108,7 @@ export class Progress {
       const node = nodes.get(name);
       if (!node) mismatch(name, "is gone");
       if (node.kind !== record.kind) mismatch(name, `was a ${record.kind}`);
-      if (record.edges && !sameEdges(record.edges, node)) {
+      if (record.edges !== undefined && record.edges !== edgesOf(node)) {
         mismatch(name, "has run, and now leads to other nodes");
       }
       for (const target of record.result?.to ?? []) {
@@ -145,7 +149,7 @@ export class Progress {
     if (!this.saving) return;
     const record = this.records[node.index]!;
     if (record.visits || record.result) {
-      record.edges ??= node.targets.map((target) => target.name);
+      record.edges ??= edgesOf(node);
     }
     this.#nodes.set(node.name, record);
   }
@@ -185,6 +189,8 @@ export class Progress {
   /** Ends a node's visit, with its result. */
   complete(node: GraphNode, step: number): void {
     const record = this.records[node.index]!;
+    this.#lastWasAlone = step !== this.#lastStep;
+    this.#lastStep = step;
     record.visits++;
     record.step = step;
     record.output = record.result!.output;
@@ -197,7 +203,9 @@ export class Progress {
   inputOf(node: GraphNode): unknown {
     const { due, from } = this.records[node.index]!;
     const { sources, join } = node;
-    if (sources.length > 1) {
+    // Then only `from` can have run since, however many sources there are.
+    const followsOne = this.#lastWasAlone && due === this.#lastStep;
+    if (sources.length > 1 && !followsOne) {
       const outputs: unknown[] = [];
       for (const { index } of sources) {
         const source = this.records[index];
@@ -218,10 +226,8 @@ export class Progress {
   }
 }
 
-function sameEdges(names: string[], { targets }: GraphNode): boolean {
-  const before = new Set(names);
-  return before.size === targets.length &&
-    targets.every((target) => before.has(target.name));
+function edgesOf({ targets }: GraphNode): number {
+  return hashOf(JSON.stringify(targets.map(({ name }) => name).sort()));
 }
 
 /** Refuses a checkpoint that the workflow has changed too much for. */
