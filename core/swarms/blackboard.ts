@@ -64,6 +64,9 @@ interface Head extends Omit<BlackboardSection, "data"> {
   appended: number;
 }
 
+/** An append is kept as its head alone, for as long as its list stands. */
+type Version = BlackboardSection | Head;
+
 const MAX_NAME_LENGTH = 100;
 const MAX_SECTIONS = 1_000;
 const KEPT_VERSIONS = 20;
@@ -119,18 +122,13 @@ export class Blackboard {
   /** A section with its version and author, if it exists. */
   getSection(section: string): BlackboardSection | undefined {
     if (!this.has(section)) return undefined;
-    const { size: _, appended, ...head } = this.#sections.get(section)!;
-    const written = this.#written(section);
-    const items = this.#journal.at("item").at(section);
-    const added = Array.from({ length: appended }, (_, i) => items.get(`${i}`));
-    const data = appended ? [...written as unknown[], ...added] : written;
-    return { ...head, data: asJson(data) };
+    return this.#withData(this.#sections.get(section)!);
   }
 
   /** A section's latest versions, oldest first, if `trackHistory` is on. */
   getHistory(section: string): BlackboardSection[] {
-    return this.#journal.at("history").at(section).entries<BlackboardSection>()
-      .map(([, version]) => asJson(version))
+    return this.#journal.at("history").at(section).entries<Version>()
+      .map(([, it]) => "appended" in it ? this.#withData(it) : asJson(it))
       .sort((a, b) => a.version - b.version);
   }
 
@@ -242,9 +240,21 @@ export class Blackboard {
 
   #replace(name: string, data: unknown, size: number, agent: string): void {
     this.#link?.check();
+    const history = this.#journal.at("history").at(name);
+    for (const [key, it] of history.entries<Version>()) {
+      if ("appended" in it) history.set(key, this.#withData(it));
+    }
     this.#journal.at("value").set(name, data);
     this.#journal.at("item").at(name).clear();
     this.#note(name, { size, appended: 0 }, agent, { data });
+  }
+
+  #withData({ size: _, appended, ...head }: Head): BlackboardSection {
+    const written = this.#written(head.name);
+    const items = this.#journal.at("item").at(head.name);
+    const added = Array.from({ length: appended }, (_, i) => items.get(`${i}`));
+    const data = appended ? [...written as unknown[], ...added] : written;
+    return { ...head, data: asJson(data) };
   }
 
   #note(
@@ -260,7 +270,10 @@ export class Blackboard {
     this.#journal.at("section").set(name, head);
     if (this.#config?.trackHistory) {
       this.#journal.at("history").at(name)
-        .set(`${version % KEPT_VERSIONS}`, this.getSection(name) ?? about);
+        .set(
+          `${version % KEPT_VERSIONS}`,
+          head.appended ? head : this.getSection(name) ?? about,
+        );
     }
     const author = { section: name, version, agentName: modifiedBy };
     this.#link?.changed({ ...author, ...asJson(change) });

@@ -374,3 +374,35 @@ Deno.test("erasing a user in the middle of their run leaves no blackboard", asyn
   slow.release();
   assert.deepEqual(await memory.list({ kind: "run", limit: 10 }), []);
 });
+
+Deno.test("a section's history has each version's list, before and after the list is replaced", async () => {
+  const append = (item) => ({
+    name: "append_blackboard",
+    arguments: { section: "l", item },
+  });
+  const write = {
+    name: "write_blackboard",
+    arguments: { section: "l", data: [9] },
+  };
+  const toolCalls = [
+    append(1),
+    append(2),
+    append(3),
+    write,
+    append(8),
+    append(7),
+  ];
+  const swarm = new Swarm(runtime(), {
+    name: "s",
+    strategy: "round-robin",
+    agents: [
+      member("a", [{ toolCalls }, "Done"]),
+    ],
+    blackboard: { enabled: true, trackHistory: true },
+  });
+  await swarm.run({ input: "go" });
+  assert.deepEqual(
+    swarm.blackboard.getHistory("l").map(({ data }) => data),
+    [[1], [1, 2], [1, 2, 3], [9], [9, 8], [9, 8, 7]],
+  );
+});
