@@ -17,8 +17,8 @@ import type { Reply } from "../model/replies.ts";
 export interface Said {
   text: string;
   image?: string;
-  /** On `/ui` and `/ag-ui`, the id of the user's message before, which is then sent too. */
-  follows?: string;
+  /** In the three protocols, the ids of the user's earlier messages that are sent too. */
+  earlier?: string[];
 }
 
 /** What the model is sent, in OpenAI's chat format. */

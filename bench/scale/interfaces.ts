@@ -70,8 +70,8 @@ function sse(call: Call): Promise<string> {
   );
 }
 
-const userMessages = (follows: string | undefined, fields: object) =>
-  [...follows ? [follows] : [], randomUUID()]
+const userMessages = (earlier: Said["earlier"], fields: object) =>
+  [...earlier ?? [], randomUUID()]
     .map((id) => ({ id, role: "user", ...fields }));
 const dataUrl = (image: string) => `data:image/png;base64,${image}`;
 
@@ -97,37 +97,41 @@ export const INTERFACES: Record<string, (call: Call) => Promise<string>> = {
     }
     throw new Error("The socket closed.");
   },
-  "ai-sdk"({ origin, threadId: id, said: { text, image, follows } }) {
+  "ai-sdk"({ origin, threadId: id, said: { text, image, earlier } }) {
     const parts: object[] = [{ type: "text", text }];
     if (image) {
       parts.push({ type: "file", mediaType: "image/png", url: dataUrl(image) });
     }
     return stream(
       `${origin}/agents/it/ui`,
-      { id, messages: userMessages(follows, { parts }) },
+      { id, messages: userMessages(earlier, { parts }) },
       (it) => it.type === "text-delta" && it.delta,
     );
   },
-  "ag-ui"({ origin, threadId, said: { text, image: value, follows } }) {
+  "ag-ui"({ origin, threadId, said: { text, image: value, earlier } }) {
     const source = { type: "data", value, mimeType: "image/png" };
     const content = value
       ? [{ type: "text", text }, { type: "image", source }]
       : text;
-    const messages = userMessages(follows, { content });
+    const messages = userMessages(earlier, { content });
     return stream(
       `${origin}/agents/it/ag-ui`,
       { threadId, runId: randomUUID(), messages },
       (it) => it.type === "TEXT_MESSAGE_CONTENT" && it.delta,
     );
   },
-  openai({ origin, said: { text, image } }) {
+  openai({ origin, said: { text, image, earlier } }) {
     const content: object[] = [{ type: "text", text }];
     if (image) {
       content.push({ type: "image_url", image_url: { url: dataUrl(image) } });
     }
     return stream(
       `${origin}/v1/chat/completions`,
-      { model: "it", stream: true, messages: [{ role: "user", content }] },
+      {
+        model: "it",
+        stream: true,
+        messages: userMessages(earlier, { content }),
+      },
       (it) => it.choices?.[0]?.delta.content,
     );
   },

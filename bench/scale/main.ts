@@ -30,7 +30,7 @@ const RESULTS = /(?<=<!-- results -->\n)[^]*(?=<!-- \/results -->)/;
 const [RUNS, RUN_MS] = [3, 150];
 
 const { values, positionals } = parseArgs({
-  options: { write: { type: "boolean" } },
+  options: { write: { type: "boolean" }, times: { type: "string" } },
   allowPositionals: true,
 });
 const rows = [...CASES.values()]
@@ -41,7 +41,7 @@ const rows = [...CASES.values()]
       [each.name, `${each.name}/${via}`].includes(name)
     )
   );
-if (!rows.length || (values.write && positionals.length)) {
+if (!rows.length || (values.write && (positionals.length || values.times))) {
   console.error(
     "Give --write, or any of these, each with /<through> if you like: " +
       [...CASES.keys()].join(", "),
@@ -127,14 +127,15 @@ const lines = [
   `| --- | --- |${" --: |".repeat(8)}`,
 ];
 console.log(lines.join("\n"));
-for (const { each, via } of rows) {
-  const { title, small: n, needs = 10 } = each;
+for (const [index, { each, via }] of rows.entries()) {
+  const { title, needs = 10 } = each;
+  const n = each.small * Number(values.times ?? 1);
   try {
     const small = await measure(each, via, n);
     const large = await measure(each, via, 10 * n);
     const ratio = (i: number) => `${(large[i] / small[i]).toFixed(1)}×`;
     const cells = [
-      via === each.via[0]
+      each !== rows[index - 1]?.each
         ? title.replace(/\bN\b/, `${round(n)} → ${round(10 * n)}`)
         : "",
       via,

@@ -74,4 +74,34 @@ export const SWARM_CASES: Case[] = [
       ]);
     },
   }),
+  {
+    name: "blackboard",
+    title: "N appends to a blackboard that keeps history",
+    small: 100,
+    via: ["sse"],
+    serve: (_, member) => ({
+      swarm: {
+        strategy: "round-robin",
+        agents: [member("scribe")],
+        blackboard: { enabled: true, trackHistory: true },
+      },
+    }),
+    reply: (n, prompt) =>
+      resultsIn(prompt).length
+        ? says([`${JSON.parse(resultsIn(prompt)[n] as string).data.length}`])
+        : calls([
+          ...times(
+            n,
+            (): [
+              string,
+              object,
+            ] => ["append_blackboard", {
+              section: "notes",
+              item: words(8).join(""),
+            }],
+          ),
+          ["read_blackboard", { section: "notes" }],
+        ]),
+    act: async (n, { run }) => assert.equal(await run(), `${n}`),
+  },
 ];

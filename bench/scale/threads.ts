@@ -95,7 +95,16 @@ export const THREAD_CASES: Case[] = [{
   reuse: true,
   reply: (_, { messages }) => says([`${messages.length > 50}`]),
   act: async (n, { run }) =>
-    assert.equal(await run({ text: "Go.", follows: `m${n - 2}` }), "true"),
+    assert.equal(await run({ text: "Go.", earlier: [`m${n - 2}`] }), "true"),
+}, {
+  name: "history",
+  title: "A request that brings a history of N messages",
+  small: 1_000,
+  via: ["ai-sdk", "ag-ui", "openai"],
+  async act(n, { run }) {
+    const earlier = times(n, (i) => `m${i}`);
+    assert.equal(await run({ text: TEXT, earlier }), "ok");
+  },
 }, {
   name: "alone",
   title: "A message sent alone, whose id is sought among N",

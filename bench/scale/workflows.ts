@@ -31,7 +31,9 @@ function graph(
     via,
     serve: (n, member) => ({
       workflow() {
-        const builder = new WorkflowBuilder<State>("it", { maxIterations: n })
+        const builder = new WorkflowBuilder<State>("it", {
+          maxIterations: n + 1,
+        })
           .initialState({ output: 0 });
         draw(builder, n, member("member"));
         return builder.build();
@@ -78,6 +80,20 @@ export const WORKFLOW_CASES: Case[] = [
     });
     graph.entryPoint("work0");
   }),
+  graph(
+    "router",
+    "A router that visits each of N nodes",
+    500,
+    BOTH,
+    (graph, n) => {
+      const names = times(n, (i) => `n${i}`);
+      graph.addNode("start", () => {})
+        .addConditional("router", ({ output }) => names[output] ?? [], {
+          after: ["start", ...names],
+        });
+      for (const name of names) graph.addNode(name, count, { after: "router" });
+    },
+  ),
   graph("map", "A map of N items into a sum", 500, BOTH, (graph, n) => {
     graph.reducer("output", (sum, more) => sum + more)
       .addMap("map", ({ input }) => ({ state: { output: 1 }, output: input }), {
