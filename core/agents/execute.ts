@@ -62,6 +62,9 @@ async function runTool(
   const { enclosing = [] } = scope;
   const print = state.effect && enclosing.length > 0 &&
     await fingerprint(state.call);
+  if (run.options.beforeTool) {
+    await scope.stopper.race(run.options.beforeTool());
+  }
   scope.stopper.check();
   if (print) {
     enclosing.forEach((notes) => notes.set(print, state.idempotencyKey));

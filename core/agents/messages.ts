@@ -55,6 +55,8 @@ export interface StoredMessage extends Omit<Message, "content"> {
   origin?: string;
   /** On a user message: the repeatable request that brought it. */
   request?: string;
+  /** On a user message: the `seq` from which those before it are of another branch, which the model does not see. */
+  branchesAt?: number;
   /** On a user message: the name of the agent whose `input` hook it has passed. */
   passed?: string;
   /** It was added outside a run, so no model wrote it and no hook saw it. */

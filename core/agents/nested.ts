@@ -151,7 +151,10 @@ export async function runNestedTool(
   const cleared = await clear(scope, state, tool);
   if (cleared) await execute(scope, cleared, undefined, agentRunner(host));
   const { result, error } = state.outcome!;
-  if (error === undefined) return asJson(result);
+  if (error === undefined) {
+    const { media } = state;
+    return asJson(media ? { result, media } : result);
+  }
 
   const { unknown, ran, verdict } = state;
   if (!ran) scope.journal.clear();

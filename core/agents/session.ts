@@ -40,6 +40,8 @@ export interface Opening {
   input?: Input;
   /** Where to go back to first. */
   fromMessageId?: string;
+  /** Whether what it goes back past stays in the thread. */
+  branch?: boolean;
   /** Whether to hide the run that this one stopped. */
   rollback: boolean;
   /** The caller's settings. */
@@ -85,8 +87,9 @@ export class Session {
     const stopped = opening.rollback ? this.#stoppedRunStart() : undefined;
     await thread.settle();
     if (stopped) await rollBack(thread, stopped);
-    if (rewind) thread.hideFrom(rewind);
-    await this.#begin(opening.briefing, content);
+    if (rewind && !opening.branch) thread.hideFrom(rewind);
+    const branchesAt = opening.branch ? rewind : undefined;
+    await this.#begin(opening.briefing, content, branchesAt);
     return this.#see(loop);
   }
 
@@ -163,15 +166,26 @@ export class Session {
     });
   }
 
-  async #begin(briefing: Briefing, content?: Input): Promise<void> {
+  async #begin(
+    briefing: Briefing,
+    content?: Input,
+    branchesAt?: number,
+  ): Promise<void> {
     const thread = this.#thread;
     const { hold } = thread;
     const { plan: { target }, scope, options } = this.#run;
-    await thread.load({ ...DEFAULT_WINDOW, ...this.#agent.config.history });
+    await thread.load(
+      { ...DEFAULT_WINDOW, ...this.#agent.config.history },
+      branchesAt,
+    );
     const request = options.request?.id;
     const from = hold.lastSeq + 1;
     if (content !== undefined) {
-      thread.append({ ...userMessage(this.#agent, content), request });
+      thread.append({
+        ...userMessage(this.#agent, content),
+        request,
+        branchesAt,
+      });
     }
     thread.start = thread.messages.length;
     thread.latest = {

@@ -49,6 +49,8 @@ export interface AgentRunOptions<Deps = unknown>
   threadId?: string;
   /** Hides this message and those after it first. A user's is kept if there is no `input`. */
   fromMessageId?: string;
+  /** With `input`, keeps the messages from `fromMessageId` on in the thread, though the model no longer sees them. */
+  branch?: boolean;
   /** What to do if the thread has a run going. By default the runtime's. */
   multitaskStrategy?: MultitaskStrategy;
 }
@@ -92,6 +94,7 @@ export async function runAgent(
   const opening = {
     input,
     fromMessageId,
+    branch: options.branch && input !== undefined,
     briefing,
     rollback: strategy === "rollback",
   };

@@ -129,10 +129,20 @@ export class Thread implements Transcript, Ledger {
     for (const key of ["run", "progress", "carried"]) this.journal.delete(key);
   }
 
-  /** Reads the past that a new run sees, moving the window on if it is full. */
-  async load(limits: WindowLimits = DEFAULT_WINDOW): Promise<void> {
+  /**
+   * Reads the past that a new run sees, moving the window on if it is full.
+   * @param before The `seq` at which the run's message branches off.
+   */
+  async load(
+    limits: WindowLimits = DEFAULT_WINDOW,
+    before?: number,
+  ): Promise<void> {
     const { maxMessages, maxTokens } = limits;
-    await this.#read(maxMessages === Infinity ? undefined : maxMessages + 1);
+    if (before) this.#reopenWindow(before);
+    await this.#read(
+      maxMessages === Infinity ? undefined : maxMessages + 1,
+      before,
+    );
     const past = this.messages;
     if (past.length > maxMessages || countTokens(past) > maxTokens) {
       this.#drop(windowStart(past, {
@@ -194,6 +204,11 @@ export class Thread implements Transcript, Ledger {
     if (seq <= (this.hold.summary.titleSeq as number)) {
       this.hold.describe({ title: undefined, titleSeq: undefined });
     }
+    this.#reopenWindow(seq);
+  }
+
+  /** Lets the model see what comes before `seq`, if the window has passed that. */
+  #reopenWindow(seq: number): void {
     const window = this.journal.get<Window>("window");
     if (window && window.from >= seq - 1) {
       const system = window.system.filter((message) => message.seq < seq);
@@ -231,11 +246,24 @@ export class Thread implements Transcript, Ledger {
     }
   }
 
-  async #read(limit: number | undefined): Promise<void> {
+  /** Reads the newest messages of the window, passing over other branches. */
+  async #read(limit: number | undefined, before?: number): Promise<void> {
     const from = this.journal.get<Window>("window")?.from ?? 0;
     const after = Math.max(from - 1, 0);
-    const log = await this.hold.readLog({ after, limit, newest: true });
-    this.messages = log.map(parseMessage);
+    const found: LoggedMessage[] = [];
+    let end = before ?? Infinity;
+    for (let more = true; more; before = end) {
+      const range = { after, before, limit, newest: true };
+      const log = await this.hold.readLog(range);
+      for (const entry of log.reverse()) {
+        if (entry.seq >= end || found.length === limit) continue;
+        const message = parseMessage(entry);
+        found.push(message);
+        end = message.branchesAt ?? message.seq;
+      }
+      more = log.length === limit && found.length < limit;
+    }
+    this.messages = found.reverse();
   }
 
   #drop(count: number): void {

@@ -90,7 +90,7 @@ export function requireUser({ caller }: Call): string {
 
 /** The options of any run that a call starts or resumes. */
 export async function runOptionsOf(
-  { caller, signal, sink, request, streamId }: Call,
+  { caller, signal, sink, request, streamId, beforeTool }: Call,
 ): Promise<RunOptions<never>> {
   const { userId, buildDeps, releaseDeps, transport } = caller;
   const scope = caller.scope && await caller.scope();
@@ -105,5 +105,6 @@ export async function runOptionsOf(
     sink,
     request,
     streamId,
+    beforeTool,
   };
 }

@@ -142,7 +142,9 @@ export function refusalOf(thrown: unknown, logger?: Logger): Refusal {
   const status = statusOf(error);
   const afterEffect = cameAfterEffect(error);
   // Clients retry a 5xx unless told not to, and a provider's refusal of our key is one.
-  if (afterEffect || status >= 500 && Object(error).retryable === false) {
+  const { retryable, code } = Object(error);
+  const final = status >= 500 || code === "OUTCOME_UNKNOWN";
+  if (afterEffect || final && retryable === false) {
     headers["x-should-retry"] = "false";
   }
   const fields = wrapped?.fields;

@@ -202,6 +202,8 @@ function describe(
       }
       : undefined,
     responses: {
+      ...operation.follows === "if-any" &&
+        { 204: { description: "There is no stream." } },
       [status]: {
         description: streams && !answer
           ? "Server-sent events, each with one JSON object as its data."

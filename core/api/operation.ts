@@ -34,6 +34,8 @@ export interface Call<Input = unknown> {
   readonly request?: RunOptions["request"];
   /** The resumable stream that `sink` writes to. */
   readonly streamId?: string;
+  /** Awaited before each tool of its run starts. */
+  readonly beforeTool?: RunOptions["beforeTool"];
 }
 
 /** A whole HTTP answer. */
@@ -54,12 +56,16 @@ export interface Frames {
    * @param event The frame's `event:` field, for protocols that have one.
    */
   add(data: string, event?: string): void;
+  /** On a resumable stream, before its first frame: adds one that only those who attach later need. */
+  recap?(data: string): void;
 }
 
 /** Turns one run into the frames of one protocol. */
 export interface StreamEncoder<Answer = unknown> {
   /** Headers that the protocol needs, beyond those of any event stream. */
   readonly headers?: Record<string, string>;
+  /** Its clients can come back, so `resumableStreams` applies. */
+  readonly resumable?: boolean;
   /** Encodes an event of the run. */
   event(event: RunEvent): void;
   /** Ends the stream well. No event came before if the answer is a stored one. */
@@ -132,8 +138,8 @@ export interface Operation<
     call: Call<Input>,
     target: Target,
   ): StreamEncoder<Answer> | undefined;
-  /** Its answer is a `Position` in a resumable stream, and the caller is sent the frames after it. */
-  readonly follows?: true;
+  /** Its answer is a `Position` in a resumable stream, and the caller is sent the frames after it. `if-any` answers 204 for none. */
+  readonly follows?: true | "if-any";
   /** Writes a refusal's body, in place of our own envelope. */
   errorBody?(refusal: Refusal): JsonObject;
 }

@@ -13,7 +13,7 @@ import { jobOperations } from "./job_operations.ts";
 import { docsOperations } from "./openapi_operations.ts";
 import type { Operation } from "./operation.ts";
 import { agUiRun } from "./protocols/ag_ui.ts";
-import { uiChat } from "./protocols/ai_sdk.ts";
+import { uiChat, uiResume } from "./protocols/ai_sdk.ts";
 import { openAiOperations } from "./protocols/openai.ts";
 import { streamOperations } from "./resumable_operations.ts";
 import { runOperations } from "./run_operations.ts";
@@ -35,6 +35,7 @@ export const operations: readonly Operation[] = [
   ...jobOperations,
   ...streamOperations,
   uiChat,
+  uiResume,
   agUiRun,
   ...openAiOperations,
   ...healthOperations,

@@ -31,12 +31,17 @@ import type { OpenStream } from "./serve.ts";
 const MAX_LAG = 256 * 1024;
 const TWIN_POLL_MS = 50;
 
-function routeOf({ path }: Operation, { basePath, params }: Call): string {
+/** Names the route that begins a stream. */
+export function routeOf(
+  { path }: Operation,
+  { basePath, params }: Call,
+): string {
   return JSON.stringify([basePath, path, params]);
 }
 
 /** Answers with a stream's frames after `from`. The caller has been checked. */
 export async function serveLog(
+  { errorBody }: Operation,
   call: Call,
   from: Position,
   openStream: OpenStream,
@@ -46,7 +51,7 @@ export async function serveLog(
   out.open(channel, call.api.sseHeartbeatMs);
   // Sends the head, though the run may be silent for long.
   channel.write(": attached\n\n");
-  await followLog(call, from, out);
+  await followLog(call, from, out, errorBody);
   out.end();
 }
 
@@ -61,7 +66,7 @@ export async function serveReconnection(
   const { route } = await findStream(call, from.id);
   // The route is stored with the first batch, which the first frame may outrun.
   if (route && route !== routeOf(operation, call)) throw noSuchStream();
-  return await serveLog(call, from, openStream);
+  return await serveLog(operation, call, from, openStream);
 }
 
 /** Does an admitted operation, and logs its stream. */
@@ -83,9 +88,9 @@ export async function serveResumably(
   try {
     const log = await logFor(operation, call, early);
     if (!(log instanceof StreamLog)) {
-      return await serveLog(call, log, openStream);
+      return await serveLog(operation, call, log, openStream);
     }
-    const reader = new FirstReader(call, log, (headers) => {
+    const reader = new FirstReader(operation, call, log, (headers) => {
       detach();
       return openStream(headers);
     });
@@ -108,7 +113,8 @@ async function logFor(
   parent: Stopper,
 ): Promise<StreamLog | Position> {
   const { api: { runtime: { runner }, resumableStreams }, caller } = call;
-  const key = keyOf(call);
+  // The log of another vendor's protocol may begin with a recap, which the sender has.
+  const key = operation.group === "protocols" ? undefined : keyOf(call);
   const route = routeOf(operation, call);
   let id = key && await streamIdOfKey(call, key);
   const request = key && await digest([route, key, call.input]);
@@ -157,6 +163,9 @@ async function write(
       log.add(data);
       reader.add(data);
     },
+    recap(data) {
+      if (!log.stopper.reason) log.add(data);
+    },
   };
   const encoder = operation.stream!(frames, call, target)!;
   const sink: RunSink = {
@@ -187,6 +196,7 @@ async function write(
 /** The connection that began a run. It gets each frame at once, for as long as it keeps up. */
 class FirstReader {
   readonly #out = new EventStream();
+  readonly #operation: Operation;
   readonly #call: Call;
   readonly #log: StreamLog;
   readonly #openStream: OpenStream;
@@ -196,7 +206,13 @@ class FirstReader {
   #behind: void | Promise<void> = undefined;
   #following: Promise<void> | undefined;
 
-  constructor(call: Call, log: StreamLog, openStream: OpenStream) {
+  constructor(
+    operation: Operation,
+    call: Call,
+    log: StreamLog,
+    openStream: OpenStream,
+  ) {
+    this.#operation = operation;
     this.#call = call;
     this.#log = log;
     this.#openStream = openStream;
@@ -223,7 +239,12 @@ class FirstReader {
     if (!this.#behind) this.#lag = 0;
     if (this.#lag <= MAX_LAG && !this.#call.signal.aborted) return;
     const { id, seq: after } = this.#log;
-    this.#following = followLog(this.#call, { id, after }, this.#out)
+    this.#following = followLog(
+      this.#call,
+      { id, after },
+      this.#out,
+      this.#operation.errorBody,
+    )
       .then(() => this.#out.end());
   }
 

@@ -12,11 +12,13 @@ import { stopReason } from "../runs/hold.ts";
 import { shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { fromStore, storeFailure } from "../runs/store_errors.ts";
+import { eraseLog } from "../runtime/copies.ts";
+import { hasExpired } from "../runtime/housekeeping.ts";
 import type { LogRange, Snapshot } from "../store/store.ts";
 import { refusalOf } from "./errors.ts";
 import type { EventStream } from "./event_stream.ts";
 import { createErrorEvent } from "./events.ts";
-import type { Call } from "./operation.ts";
+import type { Call, Operation } from "./operation.ts";
 import { mayTouch } from "./policy.ts";
 import { framesOf } from "./resumable_batch.ts";
 import { isWrittenBy, streamKey, type StreamSummary } from "./resumable_log.ts";
@@ -71,11 +73,12 @@ export async function streamIdOfKey(
 
 /** Reads one of the caller's streams, if it exists. */
 export async function readStream(
-  { api: { runtime: { store, limits } }, caller: { userId } }: Call,
+  { api: { runtime }, caller: { userId } }: Call,
   id: string,
   log?: LogRange,
 ): Promise<StoredStream | undefined> {
   if (!STREAM_ID.test(id)) return undefined;
+  const { store, limits, retention, runner } = runtime;
   const patience = new Stopper();
   patience.stopAfter(
     patienceOf(limits),
@@ -85,6 +88,10 @@ export async function readStream(
     .race(fromStore(store.read(streamKey(id), { log })))
     .finally(() => patience.dispose());
   if (!found || found.head.owner !== (userId ?? null)) return undefined;
+  if (hasExpired(found.head, retention.streams)) {
+    // Removed, not only hidden, since a key that is sent again needs its id.
+    return void await eraseLog(runner, id, userId);
+  }
   return { ...JSON.parse(found.head.summary ?? "{}"), ...found };
 }
 
@@ -108,6 +115,7 @@ export async function followLog(
   call: Call,
   from: Position,
   out: EventStream,
+  errorBody?: Operation["errorBody"],
 ): Promise<void> {
   const left = new Stopper();
   const leave = (): void => left.stop(stopReason("cancel"));
@@ -117,8 +125,10 @@ export async function followLog(
     await (from.relay ?? relay)(call, from, out, left);
   } catch (error) {
     if (left.reason) return;
-    const { message, code } = refusalOf(error, call.api.runtime.logger);
-    out.add(JSON.stringify(createErrorEvent(message, code)));
+    const refusal = refusalOf(error, call.api.runtime.logger);
+    out.add(JSON.stringify(
+      errorBody?.(refusal) ?? createErrorEvent(refusal.message, refusal.code),
+    ));
   } finally {
     stopListening();
   }

@@ -31,6 +31,8 @@ type PartKind = "text" | "reasoning";
 
 /** What the streams of agents, workflows and swarms share. Each has its own `finish`. */
 export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
+  /** Our own clients can come back to it. */
+  readonly resumable = true;
   /** Whether any text has been sent. */
   protected spoke = false;
 

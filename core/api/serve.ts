@@ -7,11 +7,10 @@ import type { RunSink } from "../protocol/run.ts";
 import type { Logger } from "../runs/logger.ts";
 import { refusalOf } from "./errors.ts";
 import { type Channel, EventStream, SSE_HEADERS } from "./event_stream.ts";
-import type { Call, Operation, Reply, StreamEncoder } from "./operation.ts";
+import type { Call, Operation, Reply } from "./operation.ts";
 import { admit, execute } from "./perform.ts";
 import { serveLog, serveReconnection, serveResumably } from "./resumable.ts";
 import { lastEventOf, type Position } from "./resumable_follower.ts";
-import { RunEncoder } from "./run_encoder.ts";
 
 /** Sends the status 200 and these headers, and gives the body to write to. */
 export type OpenStream = (headers: Record<string, string>) => Channel;
@@ -46,10 +45,6 @@ export function errorReply(
   return jsonReply(status, body, headers);
 }
 
-function isOurs(encoder: StreamEncoder): boolean {
-  return encoder instanceof RunEncoder;
-}
-
 /**
  * Does an operation. A stream opens at the run's first event, so that whatever
  * is refused before then is an ordinary error answer.
@@ -70,15 +65,23 @@ export async function serve(
   if (!encoder) {
     const answer = await execute(operation, call, target);
     if (operation.follows) {
-      return serveLog(call, answer as Position, openStream);
+      if (!answer) {
+        return { status: 204, headers: { "cache-control": "no-store" } };
+      }
+      return serveLog(operation, call, answer as Position, openStream);
     }
     if (operation.reply) return operation.reply(answer);
     const { status = 200 } = operation;
     return status === 204 ? { status, headers: {} } : jsonReply(status, answer);
   }
-  // Other vendors' protocols have no way to come back, so leaving aborts them.
-  if (call.api.resumableStreams && operation.startsWork && isOurs(encoder)) {
-    return serveResumably(operation, call, target, openStream);
+  // Leaving aborts the run of a protocol that has no way to come back.
+  if (call.api.resumableStreams && operation.startsWork && encoder.resumable) {
+    return serveResumably(
+      operation,
+      call,
+      target,
+      (headers) => openStream({ ...headers, ...encoder.headers }),
+    );
   }
 
   let opened = false;

@@ -7,6 +7,7 @@
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import type { RecordKey, Store } from "../store/store.ts";
+import { isOthersChat } from "./chat_thread.ts";
 import { Hold, stopReason, type StopSignal } from "./hold.ts";
 import { Journal } from "./journal.ts";
 import type { Stopper } from "./stopper.ts";
@@ -67,6 +68,9 @@ export async function acquire(
 ): Promise<Hold | undefined> {
   const { store, key, whenBusy, stopper } = claim;
   stopper.check();
+  if (key.kind === "thread" && isOthersChat(key.id, claim.userId)) {
+    throw accessDenied(key);
+  }
   const lanes = lanesOf.get(store) ?? new Map<string, Ticket[]>();
   const name = JSON.stringify([key.kind, key.id, claim.userId]);
   const lane = lanes.get(name) ?? [];

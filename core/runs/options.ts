@@ -43,6 +43,8 @@ export interface RunOptions<Deps = unknown> extends RunOwner {
   request?: { id: string; firstTriedAt?: number; confirm?(): Promise<void> };
   /** The resumable stream that `sink` writes, which the run's thread then names. */
   streamId?: string;
+  /** Awaited before each tool starts. A rejection fails the run. */
+  beforeTool?(): Promise<void>;
 }
 
 /** Caps on runs. Times are in milliseconds; `Infinity` lifts a cap. */

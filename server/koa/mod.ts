@@ -56,6 +56,7 @@ export {
   createAgentRoutes,
   createHealthRoutes,
   createJobRoutes,
+  createProtocolRoutes,
   createStreamRoutes,
   createSwaggerRoutes,
   createSwarmRoutes,

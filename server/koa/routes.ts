@@ -8,7 +8,7 @@ import type { Middleware } from "koa";
 import { callerOf } from "../../core/api/caller.ts";
 import type { Call, Group, Operation } from "../../core/api/operation.ts";
 import { operations } from "../../core/api/operations.ts";
-import { byPath, optionsReply } from "../../core/api/routing.ts";
+import { byPath, noSuchRoute, optionsReply } from "../../core/api/routing.ts";
 import { serve } from "../../core/api/serve.ts";
 import { readQuery } from "../../core/api/validate.ts";
 import { failure } from "../../core/protocol/error.ts";
@@ -36,6 +36,9 @@ async function answer(ctx: RouterContext, operation: Operation): Promise<void> {
       "CONFIGURATION_ERROR",
       "Use createContextMiddleware(options) before a route builder's routes.",
     );
+  }
+  if (operation.group === "protocols" && !operation.enabled!(api)) {
+    throw noSuchRoute();
   }
   const input = operation.method === "POST"
     ? await readBody(ctx, api.bodyLimit)
@@ -122,6 +125,11 @@ export function createJobRoutes(): Router {
 /** The routes under `/streams`, for `resumableStreams`. */
 export function createStreamRoutes(): Router {
   return routesOf("streams");
+}
+
+/** The routes of other vendors' protocols. Those that `protocols` does not list answer 404. */
+export function createProtocolRoutes(): Router {
+  return routesOf("protocols");
 }
 
 /** `GET /health` and `GET /ready`. */

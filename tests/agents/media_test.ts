@@ -7,6 +7,8 @@ import {
   inMemoryStore,
   runChat,
   Swarm,
+  tool,
+  toolNode,
   WorkflowBuilder,
   WorkflowExecutor,
 } from "@cognikit/core";
@@ -130,3 +132,19 @@ for (
     assert.ok(!sentPicture({ body: await stored() }));
   });
 }
+
+Deno.test("a tool's attachment comes out of its node", async () => {
+  const camera = tool({
+    name: "camera",
+    description: "Takes a picture.",
+    parameters: { type: "object" },
+    execute: (_, { attach }) => (attach(picture), "Taken"),
+  });
+  let output;
+  const workflow = new WorkflowBuilder("photo")
+    .addNode("take", toolNode(camera))
+    .addNode("keep", ({ input }) => void (output = input), { after: ["take"] })
+    .build();
+  await new WorkflowExecutor(new Cogitator()).execute(workflow);
+  assert.deepEqual(output, { result: "Taken", media: [picture] });
+});

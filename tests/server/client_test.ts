@@ -9,6 +9,7 @@ const NOT_FOR_THE_CLIENT = [
   "getDocs",
   "getDocsFile",
   "uiChat",
+  "uiResume",
   "agUiRun",
   "createChatCompletion",
   "listModels",

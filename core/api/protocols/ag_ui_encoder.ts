@@ -5,14 +5,19 @@
 
 import { generateId } from "../../protocol/id.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { ToolCall, ToolResult } from "../../protocol/message.ts";
+import type {
+  MediaPart,
+  ToolCall,
+  ToolResult,
+} from "../../protocol/message.ts";
 import { finishReasonOf } from "../chat_operation.ts";
 import type { Refusal } from "../errors.ts";
 import type { Frames } from "../operation.ts";
 import { BOOLEAN, OBJECT, object, STRING } from "../schemas.ts";
 import { pick } from "../wire.ts";
 import { ChatEncoder, type PartFrames, type PartKind } from "./chat_encoder.ts";
-import { ticketOf } from "./ids.ts";
+import { mediaTypeOf, urlOf } from "./common.ts";
+import { shortHash, ticketOf } from "./ids.ts";
 import type { Conclusion, Submission } from "./submission.ts";
 
 /** The client's own ids, which a run's first and last events repeat. */
@@ -37,6 +42,8 @@ export function runError({ message, code }: Refusal): JsonObject {
 export class AgUiEncoder extends ChatEncoder {
   readonly #ids: RunIds;
   readonly #threadId: string;
+  readonly #question: string;
+  #files = 0;
   /** The assistant's message of this step, which has its text and its calls. */
   #messageId = generateId("msg");
   #spoke = false;
@@ -46,6 +53,7 @@ export class AgUiEncoder extends ChatEncoder {
     super(frames, sent.shown);
     this.#ids = pick(ids, ["threadId", "runId"]);
     this.#threadId = sent.threadId;
+    this.#question = sent.message?.id ?? ids.runId;
   }
 
   /** Ends the stream with `RUN_ERROR`. */
@@ -113,6 +121,18 @@ export class AgUiEncoder extends ChatEncoder {
     });
   }
 
+  /** An assistant's message is text alone. Clients keep an activity, and do not send it back. */
+  protected file(part: MediaPart): void {
+    const url = urlOf(part);
+    this.send({
+      type: "ACTIVITY_SNAPSHOT",
+      // The same again in a retry, which then replaces it.
+      messageId: `media_${shortHash([this.#question, this.#files++])}`,
+      activityType: "media",
+      content: { type: part.type, url, mediaType: mediaTypeOf(part) },
+    });
+  }
+
   protected end(conclusion: Conclusion): void {
     const { status, cancelled, usage, structured } = conclusion;
     const { cacheWriteTokens: cacheWriteInputTokens, ...counts } = usage ?? {};
@@ -126,7 +146,7 @@ export class AgUiEncoder extends ChatEncoder {
       usage: usage && [{ ...counts, cacheWriteInputTokens }],
       metadata: status === "paused" || cancelled ? undefined : {
         finishReason: finishReasonOf(conclusion),
-        ...pick(conclusion, ["structuredError", "media"]),
+        ...pick(conclusion, ["structuredError"]),
       },
     });
   }

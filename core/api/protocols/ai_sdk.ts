@@ -5,10 +5,14 @@
 
 import type { AnyAgent } from "../../agents/agent.ts";
 import type { InputPart } from "../../agents/messages.ts";
-import type { JsonObject } from "../../protocol/json.ts";
+import { failure } from "../../protocol/error.ts";
+import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { findAgent } from "../agent_operations.ts";
+import type { Refusal } from "../errors.ts";
 import type { Call, Operation } from "../operation.ts";
 import { checkContext } from "../policy.ts";
+import { routeOf } from "../resumable.ts";
+import { type Position, readStream } from "../resumable_follower.ts";
 import {
   BOOLEAN,
   ID,
@@ -23,6 +27,7 @@ import { UiEncoder } from "./ai_sdk_encoder.ts";
 import { byType, messageCheck, orNull, rowOf } from "./common.ts";
 import { converse } from "./converse.ts";
 import { chatThreadId, checkChatId } from "./ids.ts";
+import { readRecent } from "./recent.ts";
 import {
   type Conclusion,
   inputOf,
@@ -63,6 +68,10 @@ export interface UiRequest {
   responses?: JsonObject;
   /** Data for the model, under the keys that the server accepts. */
   context?: JsonObject;
+  /** assistant-ui always sends it. The tools are ignored. */
+  tools?: unknown;
+  /** assistant-ui sends it with the whole history. Its value is ignored. */
+  metadata?: unknown;
 }
 
 const checkMessage = messageCheck(object({
@@ -88,16 +97,21 @@ function toInputPart(part: UiPart): InputPart | [] {
   };
 }
 
-/** The parts of the assistant's message that the client will add this stream to. */
-function continuedParts(
+/** The assistant's message that the client will add this stream to. */
+function continued(
   { messages, messageId, trigger }: UiRequest,
-): UiPart[] | undefined {
+): UiMessage | undefined {
   if (trigger === "regenerate-message") return undefined;
   const named = messages.findIndex(({ id }) => id === messageId);
   const at = named < 0 ? messages.length - 1 : named;
   if (messages[at].role !== "assistant") return undefined;
   checkMessage(messages, at);
-  return messages[at].parts;
+  return messages[at];
+}
+
+/** assistant-ui sends an edit as a new message after a shortened history, and names nothing. */
+function isAssistantUi({ tools, metadata }: UiRequest): boolean {
+  return isObject(tools) && isObject(metadata);
 }
 
 function threadOf({ input, caller }: Call<UiRequest>): string {
@@ -107,7 +121,7 @@ function threadOf({ input, caller }: Call<UiRequest>): string {
 function submissionOf(call: Call<UiRequest>): Submission {
   const { messages, messageId, trigger, responses = {}, context } = call.input;
   const regenerates = trigger === "regenerate-message";
-  const parts = continuedParts(call.input);
+  const parts = continued(call.input)?.parts;
   const [newest, previous] = userIndexes(messages);
   if (newest !== undefined) checkMessage(messages, newest);
   const calls = new Map<string, boolean>();
@@ -130,12 +144,21 @@ function submissionOf(call: Call<UiRequest>): Submission {
       input: inputOf(messages[newest].parts.flatMap(toInputPart)),
       replaces: parts || regenerates ? undefined : messageId ?? undefined,
       follows: messages[previous]?.id,
+      branches: isAssistantUi(call.input),
     },
     answers,
-    shown: { calls, text },
+    shown: {
+      calls,
+      text,
+      files: parts?.filter(({ type }) => type === "file").length,
+    },
     context,
     wants: regenerates ? "new" : "stored",
   };
+}
+
+function errorBody({ message, code }: Refusal): JsonObject {
+  return { type: "error", errorText: message, code };
 }
 
 /** `POST /agents/:name/ui`. */
@@ -166,10 +189,40 @@ export const uiChat: Operation<UiRequest, Conclusion, AnyAgent> = {
   startsWork: true,
   handle: (call, agent) => converse(call, agent, submissionOf(call)),
   stream: (frames, call) =>
-    new UiEncoder(frames, submissionOf(call), continuedParts(call.input)),
-  errorBody: ({ message, code }) => ({
-    type: "error",
-    errorText: message,
-    code,
-  }),
+    new UiEncoder(frames, submissionOf(call), continued(call.input)),
+  errorBody,
+};
+
+/** `GET /agents/:name/ui/:id/stream`, which `useChat` asks with `resume`. */
+export const uiResume: Operation<unknown, Position | undefined, AnyAgent> = {
+  ...rowOf("ai-sdk"),
+  name: "uiResume",
+  summary:
+    "Replay and follow a chat's reply, or answer 204 if none is being written",
+  method: "GET",
+  path: "/agents/:name/ui/:id/stream",
+  find: findAgent,
+  check: (call) => checkChatId(call, call.params.id, "id"),
+  threadId: ({ params, caller }) => chatThreadId(params.id, caller.userId),
+  follows: "if-any",
+  async handle(call) {
+    const { api: { runtime }, caller: { userId }, params: { name } } = call;
+    const threadId = uiResume.threadId!(call)!;
+    const { busy, latest } = await readRecent(call, { threadId });
+    // A 204 would pass the half that the client has for the whole.
+    if (!busy && latest?.request && !latest.result && !latest.failed) {
+      throw failure(
+        "RUN_ABORTED",
+        "The server stopped before it had finished the reply. Try again to go on with it.",
+      );
+    }
+    if (!busy) return undefined;
+    const { streamId: id } = await runtime.threads
+      .get(threadId, { userId, limit: 1 });
+    const found = id && await readStream(call, id);
+    // A run that another route began has another protocol's frames.
+    const route = routeOf(uiChat, { ...call, params: { name } });
+    return found && found.route === route ? { id, after: 0 } : undefined;
+  },
+  errorBody,
 };

@@ -4,29 +4,25 @@
  */
 
 import { generateId } from "../../protocol/id.ts";
-import type { ToolCall, ToolResult } from "../../protocol/message.ts";
+import type {
+  MediaPart,
+  ToolCall,
+  ToolResult,
+} from "../../protocol/message.ts";
 import { finishReasonOf } from "../chat_operation.ts";
 import type { Refusal } from "../errors.ts";
 import type { Frames } from "../operation.ts";
 import { pick } from "../wire.ts";
+import {
+  type HeldMessage,
+  type HeldPart,
+  OURS,
+  recapOf,
+} from "./ai_sdk_recap.ts";
 import { ChatEncoder, type PartFrames, type PartKind } from "./chat_encoder.ts";
+import { mediaTypeOf, urlOf } from "./common.ts";
 import { ticketOf } from "./ids.ts";
 import type { Conclusion, Submission } from "./submission.ts";
-
-/** What is needed of a part that the client has. */
-export interface HeldPart {
-  /** `tool-` and its name, for a call. */
-  type: string;
-  /** Set on a call. */
-  toolCallId?: string;
-  /** A call's arguments. */
-  input?: unknown;
-  /** The user's decision on a call. */
-  approval?: { id: string; approved?: boolean; reason?: string };
-}
-
-/** Without it, a client takes each call for one that it should run and answer itself. */
-const OURS = { providerExecuted: true };
 
 /** One response to `useChat`. */
 export class UiEncoder extends ChatEncoder {
@@ -35,18 +31,25 @@ export class UiEncoder extends ChatEncoder {
     "x-vercel-ai-ui-message-stream": "v1",
   };
 
+  /** `useChat` can come back to it. */
+  readonly resumable = true;
+
+  readonly #frames: Frames;
   readonly #threadId: string;
-  readonly #continues: boolean;
+  readonly #continued: HeldMessage | undefined;
   /** The calls of the message that the client continues, by id. */
   readonly #held = new Map<string | undefined, HeldPart>();
   #inStep = false;
 
-  /** @param continued The parts of the message that the stream adds to, unless it makes a new one. */
-  constructor(frames: Frames, sent: Submission, continued?: HeldPart[]) {
+  /** @param continued The message that the stream adds to, unless it makes a new one. */
+  constructor(frames: Frames, sent: Submission, continued?: HeldMessage) {
     super(frames, sent.shown);
     this.#threadId = sent.threadId;
-    this.#continues = !!continued;
-    for (const part of continued ?? []) this.#held.set(part.toolCallId, part);
+    this.#frames = frames;
+    this.#continued = continued;
+    for (const part of continued?.parts ?? []) {
+      this.#held.set(part.toolCallId, part);
+    }
   }
 
   /** Ends the stream with an `error` chunk. */
@@ -56,9 +59,14 @@ export class UiEncoder extends ChatEncoder {
   }
 
   protected begin(): void {
+    if (this.#continued && this.#frames.recap) {
+      for (const chunk of recapOf(this.#continued)) {
+        this.#frames.recap(JSON.stringify(chunk));
+      }
+    }
     this.send({
       type: "start",
-      messageId: this.#continues ? undefined : generateId("msg"),
+      messageId: this.#continued ? undefined : generateId("msg"),
       messageMetadata: { threadId: this.#threadId },
     });
   }
@@ -93,19 +101,14 @@ export class UiEncoder extends ChatEncoder {
     );
   }
 
+  protected file(part: MediaPart): void {
+    this.send({ type: "file", url: urlOf(part), mediaType: mediaTypeOf(part) });
+  }
+
   protected end(conclusion: Conclusion): void {
-    const { status, media = [] } = conclusion;
+    const { status } = conclusion;
     if (status === "paused") this.#ask(conclusion);
     else this.#closeInnerCalls();
-    // A paused run's are sent when it completes, with the rest.
-    for (const { url, data, mediaType } of status === "paused" ? [] : media) {
-      if (!url && !data) continue;
-      this.send({
-        type: "file",
-        url: url ?? `data:${mediaType};base64,${data}`,
-        mediaType: mediaType ?? "application/octet-stream",
-      });
-    }
     if (this.#inStep) this.send({ type: "finish-step" });
     const reason = conclusion.cancelled ? "other" : finishReasonOf(conclusion);
     this.send({

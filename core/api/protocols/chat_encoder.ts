@@ -5,7 +5,11 @@
 
 import { generateId } from "../../protocol/id.ts";
 import type { JsonObject } from "../../protocol/json.ts";
-import type { ToolCall, ToolResult } from "../../protocol/message.ts";
+import type {
+  MediaPart,
+  ToolCall,
+  ToolResult,
+} from "../../protocol/message.ts";
 import type { RunEvent } from "../../protocol/run.ts";
 import type { Refusal } from "../errors.ts";
 import type { Frames, StreamEncoder } from "../operation.ts";
@@ -30,6 +34,8 @@ export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
   protected readonly calls: Map<string, boolean>;
 
   readonly #frames: Frames;
+  /** How many of the reply's pictures and files the client has. */
+  readonly #files: number;
   #begun = false;
   #part: PartKind | undefined;
   #closing: JsonObject[] = [];
@@ -39,6 +45,7 @@ export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
   constructor(frames: Frames, shown: Shown) {
     this.#frames = frames;
     this.calls = new Map(shown.calls);
+    this.#files = shown.files ?? 0;
   }
 
   /** Ends the stream with the protocol's error. */
@@ -53,6 +60,8 @@ export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
   protected abstract call(call: ToolCall): void;
   /** Sends the result of a call that the client has. */
   protected abstract result(result: ToolResult): void;
+  /** Sends a picture or a file that the model made. */
+  protected abstract file(part: MediaPart): void;
   /** Sends what the run waits for, and the last frame. */
   protected abstract end(conclusion: Conclusion): void;
 
@@ -86,6 +95,11 @@ export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
     if (!this.#begun) {
       this.begin();
       for (const event of conclusion.events ?? []) this.event(event);
+    }
+    const { status, media = [] } = conclusion;
+    // A paused run's are sent when it completes, with the rest.
+    if (status !== "paused") {
+      for (const part of media.slice(this.#files)) this.file(part);
     }
     this.end(conclusion);
   }

@@ -4,6 +4,7 @@
  */
 
 import type { JsonSchema } from "../../protocol/json.ts";
+import type { MediaPart } from "../../protocol/message.ts";
 import type { Protocol, RouteContext } from "../context.ts";
 import { object } from "../schemas.ts";
 import { validate } from "../validate.ts";
@@ -16,6 +17,17 @@ export function rowOf(
     group: "protocols",
     enabled: ({ protocols }) => !!protocols?.includes(protocol),
   };
+}
+
+/** Where a picture or a file is, or its bytes as a `data:` URL. */
+export function urlOf({ url, data = "", mediaType }: MediaPart): string {
+  return url ?? `data:${mediaType};base64,${data}`;
+}
+
+/** A part's media type, which one that is only a URL may not name. */
+export function mediaTypeOf({ type, url = "", mediaType }: MediaPart): string {
+  return mediaType ?? /^data:([^;,]+)/i.exec(url)?.[1] ??
+    (type === "image" ? "image/*" : "application/octet-stream");
 }
 
 /** `schema`, or `null`, which many clients send for a field that they leave out. */

@@ -7,6 +7,7 @@ import type { AnyAgent } from "../../agents/agent.ts";
 import { runOptionsOf } from "../caller.ts";
 import type { Call } from "../operation.ts";
 import { outcomeOf, usageOf } from "../wire.ts";
+import { findSibling } from "./branch.ts";
 import { movedOn, type Plan, planFor } from "./plan.ts";
 import {
   isEdit,
@@ -40,6 +41,9 @@ export async function converse(
     return { ...asStored(sent, await readRecent(call, sent)), cancelled: true };
   }
 
+  const sibling = plan.does === "send" && await findSibling(call, sent, before);
+  if (sibling) plan.from = sibling.id;
+
   // The plan was made without the lease, so it is checked once the run holds that.
   const confirm = async (): Promise<void> => {
     await call.request?.confirm?.();
@@ -70,6 +74,7 @@ export async function converse(
       threadId,
       input: plan.does === "send" ? sent.message!.input : undefined,
       fromMessageId: plan.from,
+      branch: !!sibling,
       context: sent.context,
       // A second click must wait for the first, and not stop it.
       multitaskStrategy: plan.does === "join" ? "enqueue" : undefined,

@@ -12,6 +12,7 @@ import {
   ANY,
   BOOLEAN,
   listOf,
+  MEDIA,
   NUMBER,
   OBJECT,
   object,
@@ -27,6 +28,7 @@ import {
   toCompletion,
 } from "./openai_encoder.ts";
 import { type OpenAiMessage, toChatMessages } from "./openai_messages.ts";
+import { guardRetries } from "./openai_retry.ts";
 
 /** The fields that are read. The agent's own model and sampling settings apply. */
 interface CompletionRequest {
@@ -102,8 +104,10 @@ const createCompletion: Operation<CompletionRequest, Completion, AnyAgent> = {
     );
   },
   startsWork: true,
-  handle: async (call, agent) =>
-    toCompletion(call.input.model, await chat.handle(asChat(call), agent)),
+  async handle(call, agent) {
+    const answer = await chat.handle(asChat(await guardRetries(call)), agent);
+    return toCompletion(call.input.model, answer);
+  },
   answer: object({
     id: STRING,
     object: oneOf("chat.completion"),
@@ -113,7 +117,7 @@ const createCompletion: Operation<CompletionRequest, Completion, AnyAgent> = {
       index: NUMBER,
       message: object(
         { role: oneOf("assistant"), content: STRING },
-        { reasoning_content: STRING },
+        { reasoning_content: STRING, images: listOf(OBJECT), media: MEDIA },
       ),
       finish_reason: oneOf("stop", "length", "content_filter"),
     })),

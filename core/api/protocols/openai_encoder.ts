@@ -5,10 +5,12 @@
 
 import { generateId } from "../../protocol/id.ts";
 import type { JsonObject } from "../../protocol/json.ts";
+import type { MediaPart } from "../../protocol/message.ts";
 import type { RunEvent } from "../../protocol/run.ts";
 import type { ChatRouteResponse } from "../chat_operation.ts";
 import type { Refusal } from "../errors.ts";
 import type { Frames, StreamEncoder } from "../operation.ts";
+import { urlOf } from "./common.ts";
 
 /** The answer of `POST /v1/chat/completions`, when it is not streamed. */
 export interface Completion {
@@ -68,10 +70,18 @@ function headOf(
   return { id: generateId("chatcmpl"), object, created, model };
 }
 
+/** The API itself has no field for a picture. `images` is the one that compatible servers use. */
+function mediaFields(all: MediaPart[]): JsonObject {
+  const images = all.filter(({ type }) => type === "image")
+    .map((part) => ({ type: "image_url", image_url: { url: urlOf(part) } }));
+  const media = all.filter(({ type }) => type !== "image");
+  return { ...images.length && { images }, ...media.length && { media } };
+}
+
 /** Gives the chat route's answer in this protocol's shape. */
 export function toCompletion(
   model: string,
-  { message, finishReason, usage }: ChatRouteResponse,
+  { message, media = [], finishReason, usage }: ChatRouteResponse,
 ): Completion {
   return {
     ...headOf(model, "chat.completion"),
@@ -82,6 +92,7 @@ export function toCompletion(
         content: message.content,
         refusal: null,
         reasoning_content: message.reasoning?.[0].text,
+        ...mediaFields(media),
       },
       logprobs: null,
       // The other ways to stop are at a limit, of tokens or of steps.
@@ -139,6 +150,10 @@ export class CompletionEncoder implements StreamEncoder<Completion> {
       this.#think(message.reasoning_content ?? "");
     }
     if (!this.#spoke) this.#say(message.content);
+    const { images, media } = message;
+    if (images || media) {
+      this.#delta(JSON.stringify({ images, media }).slice(1, -1));
+    }
     this.#delta("", `"${finish_reason}"`);
     if (this.#withUsage) {
       this.#frames.add(`${this.#prefix}[],"usage":${JSON.stringify(usage)}}`);

@@ -62,7 +62,10 @@ export function isEdit(sent: SentMessage, stored: LoggedMessage): boolean {
   return words !== shortHash(sent.input) || !isNamed(sent.id)(stored);
 }
 
-function isNamed(id: string | undefined): (stored: LoggedMessage) => boolean {
+/** Tests whether a stored message is the one that a client knows by `id`. */
+export function isNamed(
+  id: string | undefined,
+): (stored: LoggedMessage) => boolean {
   const prefix = id && `${shortHash(id)}.`;
   return (stored) =>
     !!prefix && (stored.id === id || !!stored.request?.startsWith(prefix));

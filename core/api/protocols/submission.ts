@@ -19,6 +19,8 @@ export interface SentMessage {
   replaces?: string;
   /** The id of the user message before it, beyond which it cannot be stored. */
   follows?: string;
+  /** The client's history is one branch of a tree, so stored messages that it lacks are of another. */
+  branches?: boolean;
 }
 
 /** What a client says to an approval or a question. It counts only if that waits now. */
@@ -39,6 +41,8 @@ export interface Shown {
   calls: ReadonlyMap<string, boolean>;
   /** The text after the last of them. */
   text: string;
+  /** How many of its pictures and files it has. */
+  files?: number;
 }
 
 /** One request of a chat front end. */

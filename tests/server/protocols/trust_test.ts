@@ -2,7 +2,18 @@ import assert from "node:assert/strict";
 import { Validator as DocumentValidator } from "@seriousme/openapi-schema-validator";
 import { chatThreadId, createHandler } from "../../../core/http/mod.ts";
 import { Cogitator } from "../../../mod.ts";
-import { callOf, contract, INSTRUCTIONS, spyTool } from "../harness.ts";
+import {
+  createContextMiddleware,
+  createProtocolRoutes,
+} from "../../../server/koa/mod.ts";
+import {
+  callOf,
+  contract,
+  INSTRUCTIONS,
+  quietKoa,
+  spyTool,
+  withServers,
+} from "../harness.ts";
 import { agUiAgent, promptOf, protocols, uiChat } from "./clients.ts";
 
 const ANN = { user: "ann" };
@@ -209,3 +220,42 @@ Deno.test("an unknown protocol is refused at the start", () => {
     /protocols must be a list of "ai-sdk", "ag-ui" and "openai", not aisdk/,
   );
 });
+
+contract("nobody can begin another user's chat first", async (start) => {
+  const server = await start({ protocols });
+  const threadId = chatThreadId("chat", "ann");
+  const hi = said("u1", "user", "Mine");
+  for (const user of ["bob", undefined]) {
+    for (
+      const [path, body] of [
+        ["/agents/chat/run", { input: "Mine", threadId }],
+        [`/threads/${threadId}/messages`, { role: "user", content: "Mine" }],
+        ...Object.entries(WIRES).map((
+          [path, of],
+        ) => [path, of(threadId, [hi])]),
+      ]
+    ) {
+      const { text } = await server.post(path, body, { user });
+      assert.match(text, /belongs to another user/, path);
+    }
+  }
+  await server.run({ input: "First", threadId }, ANN);
+  await uiChat(server, { id: "chat" }).say("Second");
+  assert.equal(promptOf(server).length, 3);
+});
+
+Deno.test(
+  "createProtocolRoutes serves the protocols that are listed",
+  withServers(async (start) => {
+    const server = await start({
+      protocols: ["ai-sdk"],
+      mount: (options) =>
+        quietKoa().use(createContextMiddleware(options))
+          .use(createProtocolRoutes().routes()).callback(),
+    });
+    const chat = uiChat(server);
+    await chat.say("Hi");
+    assert.deepEqual(chat.parts(), ["text: Hello!"]);
+    assert.equal((await server.get("/v1/models")).status, 404);
+  }),
+);

@@ -1,0 +1,43 @@
+/**
+ * Finds where a front end's history leaves the thread's.
+ * @module
+ */
+
+import { type LoggedMessage, parseMessage } from "../../agents/thread.ts";
+import { readOwned } from "../../runs/store_errors.ts";
+import type { Call } from "../operation.ts";
+import { isNamed, type Recent } from "./recent.ts";
+import type { Submission } from "./submission.ts";
+
+const PAGE = 200;
+
+/**
+ * For a new message that `branches`, the stored user message in whose place
+ * the client shows it: the first that comes after the one that it follows.
+ */
+export async function findSibling(
+  { api: { runtime: { store } }, caller: { userId } }: Call,
+  { threadId: id, message }: Submission,
+  { question, match }: Recent,
+): Promise<LoggedMessage | undefined> {
+  if (!message?.branches || match || !question) return undefined;
+  const isParent = isNamed(message.follows);
+  if (isParent(question)) return undefined;
+  let sibling: LoggedMessage | undefined;
+  for (let before = question.seq + 1;;) {
+    const { log = [] } = await readOwned(
+      store,
+      { kind: "thread", id },
+      userId,
+      { log: { limit: PAGE, before, newest: true } },
+    ) ?? {};
+    for (const stored of log.map(parseMessage).reverse()) {
+      if (stored.role !== "user") continue;
+      if (isParent(stored)) return sibling;
+      if (!stored.posted) sibling = stored;
+    }
+    // A message that follows one that never arrived is simply the next.
+    if (log.length < PAGE) return message.follows ? undefined : sibling;
+    before = log[0].seq;
+  }
+}

@@ -1,0 +1,95 @@
+// The `openai` package sends a request again by itself, with no key.
+import assert from "node:assert/strict";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { faults } from "../../../core/testing/mod.ts";
+import { sqliteStore } from "../../../server/stores/sqlite.ts";
+import { callOf, contract, gate, spyTool, withServers } from "../harness.ts";
+import { openAi, protocols } from "./clients.ts";
+
+const PAY = { model: "chat", messages: [{ role: "user", content: "Pay" }] };
+const UNKNOWN = { status: 409, code: "OUTCOME_UNKNOWN" };
+const RETRY = { headers: { "x-stainless-retry-count": "1" } };
+const pays = ({ messages }) =>
+  messages.at(-1).role === "tool" ? "Paid" : callOf("pay");
+
+async function paying(start, { first = [], config, ...options } = {}) {
+  const { tool, calls } = spyTool("pay", config);
+  const script = [...first, ...Array(200).fill(pays)];
+  const agent = { tools: [tool] };
+  const server = await start({ protocols, agent, script, ...options });
+  const create = (options, client) =>
+    openAi(server, client).chat.completions.create(PAY, options);
+  return { server, calls, create };
+}
+
+contract("a retry after a lost answer repeats no tool", async (start) => {
+  const { calls, create } = await paying(start);
+  let tries = 0;
+  async function lossy(url, init) {
+    const response = await fetch(url, init);
+    if (tries++) return response;
+    await response.text();
+    throw new TypeError("fetch failed");
+  }
+  await assert.rejects(create({}, { fetch: lossy }), UNKNOWN);
+  assert.deepEqual([calls.length, tries], [1, 2]);
+});
+
+contract("a retry after a cut under a tool repeats none", async (start) => {
+  const line = new AbortController();
+  const config = { execute: () => line.abort(new TypeError("fetch failed")) };
+  const { calls, create } = await paying(start, { config });
+  const cut = (url, init) =>
+    fetch(url, line.signal.aborted ? init : { ...init, signal: line.signal });
+  await assert.rejects(create({}, { fetch: cut }), UNKNOWN);
+  assert.equal(calls.length, 1);
+});
+
+contract("a first try that its retry overtakes runs no tool", async (start) => {
+  const [asked, overtaken] = [gate(), gate()];
+  const slow = () => (asked.open(), overtaken.opened.then(() => callOf("pay")));
+  const { calls, create } = await paying(start, { first: [slow] });
+  const first = assert.rejects(create(), UNKNOWN);
+  await asked.opened;
+  await create(RETRY);
+  overtaken.open();
+  await first;
+  assert.equal(calls.length, 1);
+});
+
+contract("a retry runs if no try has begun a tool", async (start) => {
+  const { calls, create } = await paying(start, {
+    first: [faults.status(503)],
+  });
+  assert.equal((await create()).choices[0].message.content, "Paid");
+  assert.equal(calls.length, 1);
+});
+
+contract("the same words run again, unless as a retry", async (start) => {
+  const { calls, create } = await paying(start, {
+    runtime: { limits: { maxQueuedRuns: 1 } },
+  });
+  const once = { maxRetries: 0 };
+  await Promise.all(Array.from({ length: 8 }, () => create(once)));
+  await create(RETRY, { defaultHeaders: { "x-user": "bob" } });
+  assert.equal(calls.length, 9);
+});
+
+Deno.test(
+  "a retry that reaches a restarted server repeats no tool",
+  withServers(async (start) => {
+    const folder = mkdtempSync(`${tmpdir()}/retry-`);
+    start.afterwards(() => rmSync(folder, { recursive: true }));
+    const boot = () =>
+      paying(start, {
+        runtime: { memory: sqliteStore({ path: `${folder}/db` }) },
+      });
+    const before = await boot();
+    await before.create();
+    await before.server.cogitator.close();
+    const after = await boot();
+    await assert.rejects(after.create(RETRY), UNKNOWN);
+    assert.deepEqual([before.calls.length, after.calls.length], [1, 0]);
+  }),
+);
