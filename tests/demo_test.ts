@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
 import { scriptedModel } from "@cognikit/core/testing";
 import { serveModel } from "../server/cli/serve_model.ts";
+import { eventually, project } from "./cli/harness.ts";
 
 async function demo(env) {
   const unset = [
@@ -46,6 +48,28 @@ Deno.test("the demo uses a provider whose key is in the environment, and says so
       model.requests[0].headers["api-key"],
       "key-from-the-environment",
     );
+  } finally {
+    await close();
+  }
+});
+
+Deno.test("Ctrl-C ends the demo and its server, and leaves no folder", async () => {
+  await using app = project();
+  const model = scriptedModel(() => new Promise(() => {}));
+  const { baseUrl, close } = await serveModel(model);
+  try {
+    const demo = app.start(["demo"], {
+      TMPDIR: app.folder,
+      COGNIKIT_MODEL: "azure/gpt",
+      AZURE_OPENAI_ENDPOINT: baseUrl,
+    });
+    const folders = () =>
+      readdirSync(app.folder).filter((name) => name.startsWith("cognikit"));
+    await eventually(() => model.requests.length);
+    assert.equal(folders().length, 1);
+    const { code, stderr } = await demo.stop("SIGINT");
+    assert.deepEqual([code, stderr, folders()], [130, "", []]);
+    await eventually(() => model.requests[0].signal.aborted);
   } finally {
     await close();
   }

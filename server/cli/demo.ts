@@ -20,6 +20,7 @@ import { startDemoServer } from "./demo_server.ts";
 import { loadEnv } from "./load.ts";
 import { explain } from "./problems.ts";
 import { serveModel } from "./serve_model.ts";
+import { shutdownSignal } from "./signals.ts";
 import { STARTER_MODELS } from "./starter_models.ts";
 import { print, visibleJson } from "./terminal.ts";
 
@@ -29,7 +30,7 @@ const THREAD = "demo";
 const SERVER_VARIABLE = "COGNIKIT_DEMO_SERVER";
 
 /** Runs the demo. It starts this same program again as its server. */
-export async function demo(): Promise<void> {
+export async function demo(): Promise<number | void> {
   const settings = process.env[SERVER_VARIABLE];
   if (settings) {
     const dismissed = Promise.race(
@@ -43,12 +44,18 @@ export async function demo(): Promise<void> {
   }
   await loadEnv(process.cwd());
   const { model, close } = await chooseModel();
+  let interrupted: number | undefined;
+  const stop = shutdownSignal().then((code) => {
+    interrupted = code;
+    throw new Error("Stopped.");
+  });
+  stop.catch(() => {});
   const folder = await mkdtemp(join(tmpdir(), "cognikit-demo-"));
   const env = {
     [SERVER_VARIABLE]: JSON.stringify({ path: join(folder, "demo.db"), model }),
   };
   try {
-    await withServer(env, (client) => {
+    await withServer(env, stop, (client) => {
       print(`Customer: ${QUESTION}\n`);
       return show(
         client.agents.stream("support", { input: QUESTION, threadId: THREAD }),
@@ -57,7 +64,7 @@ export async function demo(): Promise<void> {
     print(
       "The server is killed with SIGKILL, and another starts on the same SQLite file.\n",
     );
-    await withServer(env, async (client) => {
+    await withServer(env, stop, async (client) => {
       const thread = await client.threads.get(THREAD);
       print(`It has the thread's ${thread.messages.length} messages.\n`);
       if (!thread.pauseId) {
@@ -67,6 +74,10 @@ export async function demo(): Promise<void> {
       const approval = { defaultDecision: { approved: true } };
       await show(client.agents.streamResume("support", thread, approval));
     });
+  } catch (error) {
+    if (!interrupted) throw error;
+    print("\n");
+    return interrupted;
   } finally {
     await close?.();
     await rm(folder, { recursive: true, force: true });
@@ -105,6 +116,7 @@ async function chooseModel(): Promise<
 
 async function withServer(
   env: Record<string, string>,
+  stop: Promise<never>,
   use: (client: Client) => Promise<void>,
 ): Promise<void> {
   const server = fork(process.argv[1], process.argv.slice(2), {
@@ -117,6 +129,7 @@ async function withServer(
   });
   try {
     const [port] = await Promise.race([
+      stop,
       once(server, "message"),
       exited.then(() =>
         Promise.reject(new Error("The demo's server did not start."))
@@ -124,13 +137,13 @@ async function withServer(
     ]);
     const baseUrl = `http://127.0.0.1:${port}`;
     print(`\nKoa listens on ${baseUrl} (process ${server.pid}).\n`);
-    await use(createClient({ baseUrl }));
+    await Promise.race([stop, use(createClient({ baseUrl }))]);
   } catch (error) {
     // A client is not told a provider's own words, which say what to put right.
     // The server's last message has arrived once it has hung up.
     if (server.connected) {
       server.send("leave", () => {});
-      await Promise.race([once(server, "disconnect"), exited]);
+      await Promise.race([stop, once(server, "disconnect"), exited]);
     }
     throw cause ? new Error(cause) : error;
   } finally {
