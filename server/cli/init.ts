@@ -72,6 +72,7 @@ export function init({ argument = "." }: Invocation): void {
   for (const [script, what] of Object.entries(steps)) {
     print(`  ${`npm run ${names[script]}`.padEnd(22)} # ${what}\n`);
   }
+  print("\nYour own tools go in agent.ts.\n");
 }
 
 function ignore(file: string): void {

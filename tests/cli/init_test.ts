@@ -4,15 +4,25 @@ import { scriptedModel } from "@cognikit/core/testing";
 import { serveModel } from "../../server/cli/serve_model.ts";
 import { assertOneLine, project } from "./harness.ts";
 
-Deno.test("a new project runs on a scripted model that says so, and depends on no registry's copy", async () => {
+Deno.test("a new project runs on a scripted model that says so and calls any tool, and depends on no registry's copy", async () => {
   await using app = project();
   assert.equal((await app.run(["init", "my app"])).code, 0);
   assert.doesNotMatch(app.read("my app/package.json"), /@cognikit|npx/);
   app.write("my app/.env", app.read("my app/.env.example"));
+  const mine =
+    'tool({ name: "echo", description: "Echoes.", execute: (given) => given })';
+  app.write(
+    "my app/agent.ts",
+    app.read("my app/agent.ts").replace("[refund]", `[refund, ${mine}]`),
+  );
   const { stdout } = await app.run(["chat", "-c", "my app"], {
-    input: "Hi\nRefund me\ny\n",
+    input: 'Hi\nrefund\ny\necho {"city": "Oslo"}\necho {oops\n',
   });
   assert.match(stdout, /I am a scripted model.*Approve\?.*"refunded":39/s);
+  assert.match(
+    stdout,
+    /The tool said: \{"city":"Oslo"\}.*The tool said: [^\n]*JSON/s,
+  );
 });
 
 Deno.test("a new project uses the provider whose key is in .env", async () => {
