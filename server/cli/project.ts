@@ -104,7 +104,12 @@ export async function openProject(flags: Flags): Promise<Project> {
   return {
     config,
     files,
-    options: { ...rest, cogitator },
+    options: {
+      ...rest,
+      cogitator,
+      // A config cannot name the store that the command opens for it.
+      workflowCheckpoints: rest.workflowCheckpoints ?? cogitator.store,
+    },
     database,
     storeName,
   };

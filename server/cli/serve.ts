@@ -13,7 +13,6 @@ import { listen } from "./listen.ts";
 import { problem, wordsOf } from "./problems.ts";
 import { agentsOf, checkModels, openProject, type Project } from "./project.ts";
 import { shutdownSignal } from "./signals.ts";
-import { SqliteQueue } from "./sqlite_queue.ts";
 import { print } from "./terminal.ts";
 import { count, type Flags, type Invocation, setting } from "./usage.ts";
 
@@ -49,14 +48,12 @@ export async function start(
   const { cogitator } = options;
   checkedContext(options, "The config");
   const models = checkModels(cogitator, agentsOf(options));
-  const queue = options.queue = await queueOf(project, flags);
+  options.queue = queueOf(project, flags);
 
   const { server, url } = role === "worker"
     ? {}
     : await listen(project, flags, role === "dev");
-  if (queue instanceof SqliteQueue) {
-    if (!flags["no-worker"]) queue.work(options, concurrency);
-  } else if (role === "worker") await work(project, concurrency);
+  if (role === "worker") await work(project, concurrency);
 
   const rows = {
     Agents: Object.keys(options.agents ?? {}),
@@ -64,6 +61,9 @@ export async function start(
     Swarms: Object.keys(options.swarms ?? {}),
     Models: models,
     Store: [storeName],
+    Queue: options.queue && role !== "worker"
+      ? ["its jobs wait for cognikit worker"]
+      : [],
   };
   return {
     files,
@@ -78,10 +78,10 @@ export async function start(
   };
 }
 
-async function queueOf(
+function queueOf(
   { options, database }: Project,
   flags: Flags,
-): Promise<Project["options"]["queue"]> {
+): Project["options"]["queue"] {
   const named = setting(flags, "queue");
   if (options.queue && named) {
     throw problem(
@@ -90,14 +90,26 @@ async function queueOf(
   }
   if (options.queue) return options.queue;
   const url = named ?? database?.url;
-  if (url) return bullQueue({ url });
-  return database?.path ? await SqliteQueue.open(database.path) : undefined;
+  if (!url) return undefined;
+  if (!/^(postgres(ql)?|rediss?):\/\//i.test(url) || !URL.canParse(url)) {
+    throw problem(
+      "--queue or COGNIKIT_QUEUE must be a postgres:// or redis:// URL, " +
+        "with any # or / in the password percent-encoded.",
+    );
+  }
+  if (database?.path === ":memory:") {
+    throw problem(
+      "Servers and workers cannot share a :memory: database. Give --database a file or a postgres:// URL.",
+    );
+  }
+  return bullQueue({ url });
 }
 
 async function work({ options }: Project, concurrency: number): Promise<void> {
   if (!options.queue) {
     throw problem(
-      "A config with its own store needs a queue too. Pass --queue a postgres:// or redis:// URL.",
+      "There is no queue to take jobs from. Give the server and its workers " +
+        "the same --queue, a postgres:// or redis:// URL.",
     );
   }
   const queue = options.queue as BullQueue;

@@ -31,7 +31,7 @@ const OPTIONS = {
   queue: {
     value: "url",
     variable: "COGNIKIT_QUEUE",
-    about: "A postgres:// or redis:// URL for jobs (the database)",
+    about: "A postgres:// or redis:// URL for jobs (--database, if PostgreSQL)",
   },
   port: { short: "p", value: "n", variable: "PORT", about: "The port (3000)" },
   host: {
@@ -50,7 +50,6 @@ const OPTIONS = {
     about: "An origin whose pages may call it; may be repeated",
   },
   "allow-anonymous": { about: "Serve unknown callers on a public address" },
-  "no-worker": { about: "On SQLite, leave background runs to workers" },
   concurrency: { value: "n", about: "Background runs at once (50)" },
   drain: { value: "seconds", about: "How long runs get at shutdown (10)" },
   thread: { short: "t", value: "id", about: "Go on with an earlier thread" },
@@ -78,7 +77,6 @@ const RUNNING: OptionName[] = [
   "config",
   "database",
   "queue",
-  "concurrency",
   "drain",
 ];
 const SERVING: OptionName[] = [
@@ -88,7 +86,6 @@ const SERVING: OptionName[] = [
   "allow-host",
   "allow-origin",
   "allow-anonymous",
-  "no-worker",
 ];
 
 const COMMANDS = {
@@ -114,7 +111,10 @@ const COMMANDS = {
     about: "Serve the config's agents, workflows and swarms",
     options: SERVING,
   },
-  worker: { about: "Take background runs from the queue", options: RUNNING },
+  worker: {
+    about: "Take background runs from the queue",
+    options: [...RUNNING, "concurrency"],
+  },
 } satisfies Record<string, Command>;
 
 /** What can follow `cognikit`. */

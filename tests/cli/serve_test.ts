@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import WebSocket from "ws";
 import { createClient } from "@cognikit/core/http";
-import { eventually, project, send, withShop } from "./harness.ts";
+import { eventually, project, send, shop, withShop } from "./harness.ts";
 
 const SERVE = ["serve", "--port", "0"];
 const AUTH =
@@ -17,29 +17,27 @@ function handshake(url, headers) {
   }).finally(() => socket.terminate());
 }
 
-async function submit(url, input) {
-  const { status, text } = await send(`${url}/agents/shop/jobs`, {
-    body: { input },
+Deno.test("serve listens on loopback with no playground or queue, and a pause and a checkpoint outlive kill -9", async () => {
+  await using app = project({
+    "cognikit.config.ts": 'import { WorkflowBuilder } from "@cognikit/core";' +
+      shop(
+        'workflows: { w: new WorkflowBuilder("w").addNode("n", () => {}).build() }',
+      ),
   });
-  assert.equal(status, 202, text);
-  return JSON.parse(text).id;
-}
-const jobOf = async (url, id) =>
-  JSON.parse((await send(`${url}/jobs/${id}`)).text);
-const outcomeOf = (url, id) =>
-  eventually(async () => {
-    const job = await jobOf(url, id);
-    return !/queued|running/.test(job.status) && JSON.stringify(job);
-  });
-
-Deno.test("serve listens on loopback with no playground, and a pause outlives kill -9", async () => {
-  await using app = project(withShop());
   const first = app.start(SERVE);
   const baseUrl = await first.url();
   assert.match(baseUrl, /^http:\/\/127\.0\.0\.1:/);
   assert.equal((await send(`${baseUrl}/playground`)).status, 404);
+  const job = await send(`${baseUrl}/agents/shop/jobs`, {
+    body: { input: "Hi" },
+  });
+  assert.equal(job.status, 501);
+  assert.match(job.text, /Give it a queue/);
   const paused = await createClient({ baseUrl }).agents.run("shop", {
     input: 'refund {"dollars":3}',
+  });
+  const { checkpointId } = await createClient({ baseUrl }).workflows.run("w", {
+    options: { checkpoint: true },
   });
   await first.stop("SIGKILL");
 
@@ -49,6 +47,10 @@ Deno.test("serve listens on loopback with no playground, and a pause outlives ki
   });
   assert.equal(output, "Result: paid 3");
   assert.equal(app.read("effects.txt"), "refund 3\n");
+  assert.equal(
+    (await client.workflows.resume("w", { checkpointId })).checkpointId,
+    checkpointId,
+  );
 });
 
 Deno.test("other origins and rebound names are refused, over HTTP and WebSocket", async () => {
@@ -175,48 +177,4 @@ Deno.test("a run that outlasts --drain is stopped, and what it said is kept", as
     (await next.threads.get("t")).messages.at(-1).content,
     "On and on",
   );
-});
-
-Deno.test("on SQLite, serve runs its own background runs", async () => {
-  await using app = project(withShop());
-  const url = await app.start(SERVE).url();
-  assert.match(await outcomeOf(url, await submit(url, "Hi")), /Echo 1: Hi/);
-});
-
-Deno.test("workers on SQLite run each job once, and finish theirs on SIGTERM", async () => {
-  await using app = project(withShop());
-  const url = await app.start([...SERVE, "--no-worker"]).url();
-  const ids = [];
-  for (let n = 0; n < 6; n++) ids.push(await submit(url, "slow"));
-  assert.equal((await jobOf(url, ids[0])).status, "queued");
-  const workers = [1, 2].map(() =>
-    app.start(["worker", "--concurrency", "2", "--drain", "600"])
-  );
-  await eventually(() =>
-    app.has("effects.txt") && app.read("effects.txt") === "slow\n".repeat(4)
-  );
-  await workers[0].sees(/Waiting for jobs/);
-  workers[0].signal("SIGTERM");
-  await workers[0].sees(/Stopping/);
-  app.write("go", "");
-  assert.deepEqual([(await workers[0].ended()).code, workers[0].stderr], [
-    0,
-    "",
-  ]);
-  for (const id of ids) assert.match(await outcomeOf(url, id), /slow is done/);
-  assert.equal(app.read("effects.txt"), "slow\n".repeat(6));
-});
-
-Deno.test("a killed worker's job goes to the next, which does not repeat its tool", async () => {
-  await using app = project(
-    withShop("cogitator: { limits: { leaseMs: 3000 } }"),
-  );
-  const url = await app.start([...SERVE, "--no-worker"]).url();
-  const id = await submit(url, "slow");
-  const doomed = app.start(["worker"]);
-  await eventually(() => app.has("effects.txt"));
-  await doomed.stop("SIGKILL");
-  app.start(["worker"]);
-  assert.match(await outcomeOf(url, id), /Result: .*unknown/i);
-  assert.equal(app.read("effects.txt"), "slow\n");
 });

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import process from "node:process";
 import { faults, scriptedModel } from "@cognikit/core/testing";
 import { entries } from "../../scripts/manifests.mjs";
+import { loadEnv } from "../../server/cli/load.ts";
 import { serveModel } from "../../server/cli/serve_model.ts";
+import { help, parseCommand } from "../../server/cli/usage.ts";
 import { read } from "../support/repository.ts";
 import { assertOneLine, project, send, shop, withShop } from "./harness.ts";
 
@@ -23,21 +26,21 @@ Deno.test("--version and --help answer with 0, and the manual lists every option
   const names = stdout.match(/(?<=^ {2})\w+/gm);
   assert.deepEqual(names, ["demo", "init", "dev", "chat", "serve", "worker"]);
   for (const name of names) {
-    const { code, stdout } = await app.run([name, "--help"]);
-    assert.equal(code, 0);
-    assert.ok(stdout.startsWith(`Usage: cognikit ${name} `));
-    for (const option of stdout.match(/--[a-z-]+/g)) {
+    assert.ok(help(name).startsWith(`Usage: cognikit ${name} `));
+    for (const option of help(name).match(/--[a-z-]+/g)) {
       assert.ok(read("docs/cli.md").includes(option), option);
     }
   }
+  assert.deepEqual(await app.run(["init", "--help"]), {
+    code: 0,
+    stdout: help("init"),
+    stderr: "",
+  });
   assert.ok(!app.has("package.json"));
 });
 
 const typos = [
   ["an unknown command", ["serv"], /no command "serv".*serve/],
-  ["an unknown option", ["serve", "--prot", "1"], /'--prot'.*serve --help/],
-  ["an option with no value", ["serve", "--port"], /--port.*serve --help/],
-  ["a stray argument", ["serve", "x.ts"], /'x.ts'.*serve --help/],
   ["a port that is no number", ["serve", "-p", "80a"], /--port must be.*"80a"/],
   ["a port that is no number, to dev", ["dev", "-p", "80a"], /--port must be/],
   ["an unknown agent", ["chat", "shp"], /no agent "shp".*shop/],
@@ -48,6 +51,15 @@ for (const [what, args, line] of typos) {
     assertOneLine(await app.run(args), line, 2);
   });
 }
+
+Deno.test("an unknown option, a missing value and a stray argument each point to the help", () => {
+  for (const word of ["--prot", "--port", "x.ts"]) {
+    assert.throws(
+      () => parseCommand(["serve", word]),
+      RegExp(`'[^']*${word}.*serve --help`),
+    );
+  }
+});
 
 const faulty = [
   ["no config", undefined, /no cognikit.config.ts.*cognikit init/],
@@ -99,6 +111,16 @@ const faulty = [
     /cognikit.config.ts: file is not a database.*--database/,
     ["--database", "cognikit.config.ts"],
   ],
+  ["a queue that is a file", shop(), /--queue.*postgres:\/\/ or redis:\/\//, [
+    "--queue",
+    "jobs.db",
+  ]],
+  ["a queue beside a database in memory", shop(), /cannot share.*--database/, [
+    "--queue",
+    "redis://127.0.0.1:1",
+    "--database",
+    ":memory:",
+  ]],
   ["an origin with no scheme", shop(), /"app.test" is not an origin/, [
     "--allow-origin",
     "app.test",
@@ -115,6 +137,11 @@ for (const [what, config, line, flags = []] of faulty) {
   });
 }
 
+Deno.test("worker with no queue gives one line and exit code 1", async () => {
+  await using app = project(withShop());
+  assertOneLine(await app.run(["worker"]), /no queue.*--queue.*redis:\/\//);
+});
+
 for (const command of ["serve", "dev"]) {
   Deno.test(`${command} on a busy port gives one line and exit code 1`, async () => {
     await using app = project(withShop());
@@ -127,36 +154,41 @@ for (const command of ["serve", "dev"]) {
   });
 }
 
-const refusals = [
-  [
-    "a model",
-    faults.status(404, { message: "No model gtp" }),
-    /No model gtp.*Check the model's name/,
-  ],
-  [
-    "a key",
-    faults.status(401, { message: "Bad key" }),
-    /Bad key.*Check the provider's key/,
-  ],
-];
-for (const [what, fault, line] of refusals) {
-  Deno.test(`${what} that the provider does not know gives one line in chat, demo and serve`, async () => {
-    await using app = project({ "cognikit.config.ts": onModel("azure/gtp") });
-    const { baseUrl, close } = await serveModel(scriptedModel(() => fault));
-    const env = { AZURE_OPENAI_ENDPOINT: baseUrl, COGNIKIT_MODEL: "azure/gtp" };
-    try {
-      assertOneLine(await app.run(["chat"], { env, input: "Hi\n" }), line);
-      assertOneLine(await app.run(["demo"], { env }), line);
-      const server = app.start(["serve", "-p", "0"], env);
-      await send(`${await server.url()}/agents/a/run`, {
-        body: { input: "Hi" },
-      });
-      assertOneLine(await server.stop(), line, 0);
-    } finally {
-      await close();
+const refusals = {
+  model: {
+    fault: faults.status(404, { message: "No model gtp" }),
+    line: /No model gtp.*Check the model's name/,
+  },
+  key: {
+    fault: faults.status(401, { message: "Bad key" }),
+    line: /Bad key.*Check the provider's key/,
+  },
+};
+Deno.test("a model or a key that the provider does not know gives one line in chat, demo and serve", async () => {
+  await using app = project({ "cognikit.config.ts": onModel("azure/gtp") });
+  let fault;
+  const { baseUrl, close } = await serveModel(scriptedModel(() => fault));
+  const env = { AZURE_OPENAI_ENDPOINT: baseUrl, COGNIKIT_MODEL: "azure/gtp" };
+  try {
+    fault = refusals.model.fault;
+    assertOneLine(
+      await app.run(["chat"], { env, input: "Hi\n" }),
+      refusals.model.line,
+    );
+    fault = refusals.key.fault;
+    assertOneLine(await app.run(["demo"], { env }), refusals.key.line);
+    const server = app.start(["serve", "-p", "0"], env);
+    const url = await server.url();
+    for (const refusal of Object.values(refusals)) {
+      fault = refusal.fault;
+      await send(`${url}/agents/a/run`, { body: { input: "Hi" } });
+      await server.sees(refusal.line);
     }
-  });
-}
+    assert.match((await server.stop()).stderr, /^(cognikit: .+\n){2}$/);
+  } finally {
+    await close();
+  }
+});
 
 const showingEnv = shop() +
   `console.log(JSON.stringify([process.env.ONE, process.env.TWO]));`;
@@ -168,26 +200,27 @@ const saved = {
   "stray spaces": "\n  ONE = a b  \n\n\tTWO=\tc=d\u00a0\n",
 };
 for (const [what, text] of Object.entries(saved)) {
-  Deno.test(`a .env with ${what} is read, silently`, async () => {
-    await using app = project({
-      "cognikit.config.ts": showingEnv,
-      ".env": text,
-    });
-    const { stdout, stderr } = await app.run(["chat"]);
-    assert.deepEqual([stdout.split("\n")[0], stderr], ['["a b","c=d"]', ""]);
+  Deno.test(`a .env with ${what} is read`, async () => {
+    await using app = project({ ".env": text.replace(/ONE|TWO/g, "SAVED_$&") });
+    await loadEnv(app.folder);
+    const { SAVED_ONE, SAVED_TWO } = process.env;
+    delete process.env.SAVED_ONE;
+    delete process.env.SAVED_TWO;
+    assert.deepEqual([SAVED_ONE, SAVED_TWO], ["a b", "c=d"]);
   });
 }
 
 Deno.test("the environment wins over .env, which is the one beside the config", async () => {
   await using app = project({
     "api/cognikit.config.ts": showingEnv,
-    "api/.env": "ONE=file\nTWO=file",
+    "api/.env": "\ufeffTWO=file\r\nONE=file",
     ".env": "TWO=elsewhere",
   });
-  const { stdout } = await app.run(["chat", "-c", "api/"], {
+  const { stdout, stderr } = await app.run(["chat", "-c", "api/"], {
     env: { ONE: "shell" },
   });
   assert.match(stdout, /^\["shell","file"\]/);
+  assert.equal(stderr, "");
   assert.ok(app.has("api/.cognikit/data.db"));
 });
 

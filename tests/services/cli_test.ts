@@ -26,18 +26,29 @@ async function newDatabase() {
   };
 }
 
-for (const queue of ["POSTGRES", "REDIS"]) {
-  Deno.test(`serve and worker share PostgreSQL, with a queue on ${queue}`, async () => {
+for (
+  const [store, queue] of [
+    ["PostgreSQL", "POSTGRES"],
+    ["PostgreSQL", "REDIS"],
+    ["SQLite", "POSTGRES"],
+    ["SQLite", "REDIS"],
+  ]
+) {
+  Deno.test(`serve and worker share ${store}, with a queue on ${queue}`, async () => {
     await using database = await newDatabase();
+    const onFile = store === "SQLite";
     await using app = project({
       ...withShop(),
-      ".env": `COGNIKIT_DATABASE=${database.url}\n` +
-        `COGNIKIT_QUEUE=${queue === "REDIS" ? serviceUrl(queue) : ""}`,
+      ".env": `COGNIKIT_DATABASE=${onFile ? "" : database.url}\n` +
+        `COGNIKIT_QUEUE=${
+          queue === "REDIS" ? serviceUrl(queue) : onFile ? database.url : ""
+        }`,
     });
     const server = app.start(["serve", "-p", "0"]);
     const url = await server.url();
+    assert.match(server.stdout, /jobs wait for cognikit worker/);
     const worker = app.start(["worker", "--drain", "600"]);
-    await worker.sees(/Store: PostgreSQL at [^@\n]+\nWaiting for jobs/);
+    await worker.sees(RegExp(`Store: ${store} at [^@\n]+\nWaiting for jobs`));
     const { id } = JSON.parse(
       (await send(`${url}/agents/shop/jobs`, { body: { input: "slow" } })).text,
     );
@@ -48,7 +59,7 @@ for (const queue of ["POSTGRES", "REDIS"]) {
     assert.deepEqual([(await worker.ended()).code, worker.stderr], [0, ""]);
     assert.match((await send(`${url}/jobs/${id}`)).text, /slow is done/);
     assert.equal((await server.stop()).code, 0);
-    assert.ok(!app.has(".cognikit"));
+    assert.equal(app.has(".cognikit"), onFile);
   });
 }
 
