@@ -117,7 +117,7 @@ playgroundTest(
 
 playgroundTest(
   "edits a call, and keeps an edit that the server refuses",
-  async ({ page, open, main, say, sees, press, looksRight }) => {
+  async ({ page, open, main, timeline, say, sees, press, looksRight }) => {
     const refund = refundTool();
     await open({ agent: { tools: [refund.tool] }, script: [REFUND, "Paid."] });
     await say("Refund");
@@ -128,7 +128,8 @@ playgroundTest(
     assert.match(await editor.evaluate((it) => it.validationMessage), /JSON/);
     await editor.fill('{ "order": "A-1042", "dollars": "ten" }');
     await press("Approve as edited");
-    await sees("do not fit the tool");
+    await sees("The arguments do not fit the tool");
+    assert.doesNotMatch(await timeline.textContent(), /failed/);
     assert.match(await editor.inputValue(), /"ten"/);
     await looksRight("edit");
     await editor.fill('{ "order": "A-1042", "dollars": 10 }');

@@ -166,6 +166,7 @@ export class ChatView extends View {
       this.#transcript.take(event);
       record?.(event);
     }, streamId);
+    if (record && events === 1 && leavesPause(end)) this.#timeline!.retract();
     if (record) this.#timeline!.settle(end.state, performance.now());
     return { ...end, progressed: events > 1 };
   }

@@ -91,6 +91,15 @@ export class RunTimeline {
     this.#reach(row.from + (took ?? 0));
   }
 
+  /** Takes back the open steps, of a leg that the server refused. */
+  retract(): void {
+    for (const { element } of [...this.#open.values()].flat()) {
+      element.remove();
+      this.#steps--;
+    }
+    this.#open.clear();
+  }
+
   /** Sets the run's state. Any but `running` ends the leg, and its open steps with it. */
   settle(state: State, at?: number, words?: string): void {
     mark(this.#badge, state, words);

@@ -50,10 +50,13 @@ export function codeOf(error: unknown): string | undefined {
 /** Says what went wrong, and is read out at once. */
 export function problem(error: unknown): HTMLElement {
   const code = codeOf(error);
+  // The page wrote the request, so a path in it means nothing to the reader.
+  const words = `${Object(error).message ?? error}`
+    .replace(/^decisions\.\S+\.updatedArguments/, "The arguments");
   return h(
     "p.problem",
     { role: "alert" },
-    `${Object(error).message ?? error} `,
+    `${words} `,
     code && h("code", {}, code),
   );
 }
