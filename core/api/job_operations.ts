@@ -6,19 +6,21 @@
 import { checkInput } from "../agents/attachments.ts";
 import { failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
-import { shuttingDown, tooManyRuns } from "../runs/runner.ts";
+import { shuttingDown } from "../runs/runner.ts";
 import { asJson } from "../runs/steps.ts";
 import type { RunTarget } from "../runs/waits.ts";
+import { hasExpired } from "../runtime/housekeeping.ts";
 import { startingState } from "../workflows/input.ts";
 import { runAgent } from "./agent_operations.ts";
 import {
   cancelJob,
   type JobQueue,
-  jobsOf,
+  noSuchJob,
   readJob,
   type StoredJob,
   submit,
 } from "./job_record.ts";
+import { takeRoom } from "./job_room.ts";
 import { positionInJob } from "./job_stream.ts";
 import {
   JOB_ANSWER,
@@ -42,19 +44,6 @@ function queueOf({ api }: Call): JobQueue {
     "This server runs nothing in the background. Give it a queue: " +
       "{ queue: bullQueue({ url }) }, from @cognikit/core/queue.",
   );
-}
-
-/** The queue must not be a way around the runtime's caps. */
-async function checkRoom(
-  { api: { runtime: { runner, limits } }, caller: { userId } }: Call,
-  id: string,
-): Promise<void> {
-  if (runner.closing) throw shuttingDown();
-  const cap = limits.maxConcurrentRunsPerUser;
-  if (userId === undefined || cap === Infinity) return;
-  const jobs = await jobsOf(runner, userId);
-  const others = jobs.filter((job) => !job.ended && job.id !== id);
-  if (others.length >= cap) throw tooManyRuns(cap);
 }
 
 /**
@@ -87,12 +76,14 @@ function inBackground<Input, Target>(
       const threadId = named ??
         (type === "agent" ? `thread_${uuid}` : undefined);
       await check?.(input, target);
-      await checkRoom(call, id);
+      const { runner } = api.runtime;
+      if (runner.closing) throw shuttingDown();
       if (named) await api.runtime.threads.check(named, { userId });
-      await submit(api.runtime.runner, queueOf(call), {
+      await submit(runner, queueOf(call), {
         id,
         userId,
         summary: { job: { type, name: call.params.name }, threadId },
+        admit: () => takeRoom(runner, id, userId),
         order: asJson({
           input: { ...input, threadId },
           scope: await caller.scope?.(),
@@ -111,6 +102,9 @@ async function findJob(call: Call): Promise<StoredJob> {
   const { api, caller, params } = call;
   queueOf(call);
   const job = await readJob(api.runtime.runner, params.id, caller.userId);
+  if (job.ended && hasExpired(job.head, api.runtime.retention.runs)) {
+    throw noSuchJob();
+  }
   if (await mayTouch(call, job.threadId)) return job;
   throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
 }

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
+import { type CogitatorError, failure } from "../protocol/error.ts";
 import type { Hold } from "../runs/hold.ts";
 import { stopReason } from "../runs/hold.ts";
 import { Journal } from "../runs/journal.ts";
@@ -14,10 +14,11 @@ import type { RunTarget } from "../runs/waits.ts";
 import type { RecordHead, RecordKey } from "../store/store.ts";
 import type { RunLimits } from "./context.ts";
 import { type Refusal, refusalOf } from "./errors.ts";
-import { streamKey } from "./resumable_log.ts";
 
 /** Takes the ids of background runs to workers. `@cognikit/core/queue` has one. */
 export interface JobQueue {
+  /** Tells its jobs from those of other queues on the same store. */
+  readonly name?: string;
   /** Resolves once the id is sure to reach a worker. It may reach several. */
   add(id: string): Promise<void>;
 }
@@ -65,8 +66,7 @@ export interface StoredJob extends JobSummary {
 
 const JOB_ID = /^job_[\da-f-]{36}$/;
 
-/** How many of a user's latest runs are searched for jobs. */
-const SEARCHED = 1_000;
+const PAGE = 200;
 
 /** Names a job's record. */
 export function jobKey(id: string): RecordKey {
@@ -80,26 +80,35 @@ export function jobKey(id: string): RecordKey {
 export async function submit(
   runner: Runner,
   queue: JobQueue,
-  { id, userId, summary, order }: {
+  { id, userId, summary, order, admit }: {
     id: string;
     userId: string | undefined;
     summary: JobSummary;
     order: Order;
+    /** Rejects to refuse the job, whose record is held meanwhile. */
+    admit?(): Promise<void>;
   },
 ): Promise<void> {
   await runner.edit(
     { key: jobKey(id), userId, create: true, whenBusy: "enqueue" },
     async (hold) => {
       if (hold.summary.job) return;
+      await admit?.();
       await queue.add(id);
       hold.describe({ ...summary });
       hold.journal.set("order", order);
+      hold.journal.set("queue", queue.name ?? "", "job");
       hold.pin(true);
     },
   );
 }
 
-/** Reads a job. Someone else's is refused just as a missing one is. */
+/** Someone else's job is refused just as a missing one is. */
+export function noSuchJob(): CogitatorError {
+  return failure("NOT_FOUND", "There is no such job.");
+}
+
+/** Reads one of a user's jobs. */
 export async function readJob(
   { settings: { store } }: Runner,
   id: string,
@@ -108,25 +117,29 @@ export async function readJob(
   const found = JOB_ID.test(id) &&
     await fromStore(store.read(jobKey(id), { journal: true }));
   if (!found || found.head.owner !== (userId ?? null) || !found.head.summary) {
-    throw failure("NOT_FOUND", "There is no such job.");
+    throw noSuchJob();
   }
   const ending = new Journal().load(found.journal).get<JobEnding>("ending");
   return { ...JSON.parse(found.head.summary), head: found.head, ending };
 }
 
-/** The jobs among a user's latest runs. */
-export async function jobsOf(
+/** The ids of a queue's jobs that have not ended and that no worker holds, a page at a time. */
+export async function* idleJobs(
   { settings: { store } }: Runner,
-  userId: string | undefined,
-): Promise<(JobSummary & { id: string })[]> {
-  const heads = await fromStore(
-    store.list({ kind: "run", owner: userId ?? null, limit: SEARCHED }),
-  );
-  return heads.map(({ id, summary }) => ({
-    ...JSON.parse(summary ?? "{}"),
-    id,
-  }))
-    .filter(({ job }) => job);
+  { name = "" }: JobQueue,
+): AsyncGenerator<string[]> {
+  let after: number | undefined;
+  do {
+    const page = await fromStore(
+      store.listTagged("job", { limit: PAGE, after }),
+    );
+    after = page[PAGE - 1]?.position;
+    yield page
+      .filter(({ value, record }) =>
+        !record.leased && JSON.parse(value) === name
+      )
+      .map(({ record }) => record.id);
+  } while (after !== undefined);
 }
 
 /** Gives a held job its ending, and leaves it to retention. */
@@ -142,35 +155,12 @@ export async function cancelJob(
   runner: Runner,
   id: string,
   userId: string | undefined,
-  then: "keep" | "erase" = "keep",
 ): Promise<void> {
-  const stopped = { userId, create: false, whenBusy: "cancel" } as const;
   await runner.edit(
-    { ...stopped, key: jobKey(id) },
-    async (hold) => {
-      if (then === "erase") {
-        const { streamId } = hold.summary;
-        if (streamId) {
-          const key = streamKey(streamId as string);
-          await runner.edit({ ...stopped, key }, (log) => log.end("remove"));
-        }
-        return hold.end("remove");
-      }
+    { key: jobKey(id), userId, create: false, whenBusy: "cancel" },
+    (hold) => {
       if (hold.summary.ended) return;
       endJob(hold, { refusal: refusalOf(stopReason("cancel")) });
     },
-  );
-}
-
-/** Stops and erases a thread's jobs, which hold its words too. */
-export async function eraseJobs(
-  runner: Runner,
-  threadId: string,
-  userId: string | undefined,
-): Promise<void> {
-  const jobs = await jobsOf(runner, userId);
-  await Promise.all(
-    jobs.filter((job) => job.threadId === threadId)
-      .map(({ id }) => cancelJob(runner, id, userId, "erase")),
   );
 }

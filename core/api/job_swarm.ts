@@ -12,6 +12,7 @@ import { stopReason } from "../runs/hold.ts";
 import { type Runner, shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { fromStore } from "../runs/store_errors.ts";
+import { eraseJob } from "../runtime/copies.ts";
 import type { SwarmConfig } from "../swarms/config.ts";
 import type { SwarmJob, SwarmQueue } from "../swarms/queue.ts";
 import type { SwarmResult } from "../swarms/result.ts";
@@ -19,7 +20,6 @@ import { Swarm } from "../swarms/swarm.ts";
 import { runOptionsOf } from "./caller.ts";
 import { refuseAgain } from "./errors.ts";
 import {
-  cancelJob,
   type JobEnding,
   type JobQueue,
   type Order,
@@ -92,7 +92,7 @@ export function swarmQueueOn(queue: JobQueue): SwarmQueue {
         stopListening?.();
         stopper.dispose();
         // Retention takes it if this fails.
-        await cancelJob(runner, id, userId, "erase").catch(() => {});
+        await eraseJob(runner, id, userId).catch(() => {});
       }
     },
   };

@@ -60,7 +60,9 @@ export function docsOperations(
     handle: ({ api, basePath }) =>
       createOpenApiDocument(
         api,
-        operationsOf(api).filter(({ group }) => group !== "docs"),
+        operationsOf(api).filter(({ group }) =>
+          group !== "docs" && (group !== "jobs" || api.queue)
+        ),
         basePath,
       ),
   }];

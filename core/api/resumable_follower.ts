@@ -12,7 +12,6 @@ import { stopReason } from "../runs/hold.ts";
 import { shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { fromStore, storeFailure } from "../runs/store_errors.ts";
-import { eraseLog } from "../runtime/copies.ts";
 import { hasExpired } from "../runtime/housekeeping.ts";
 import type { LogRange, Snapshot } from "../store/store.ts";
 import { refusalOf } from "./errors.ts";
@@ -90,7 +89,17 @@ export async function readStream(
   if (!found || found.head.owner !== (userId ?? null)) return undefined;
   if (hasExpired(found.head, retention.streams)) {
     // Removed, not only hidden, since a key that is sent again needs its id.
-    return void await eraseLog(runner, id, userId);
+    await runner.edit(
+      { key: streamKey(id), userId, create: false, whenBusy: "reject" },
+      async (hold) => {
+        if (hold.head.updatedAt === found.head.updatedAt) {
+          await hold.end("remove");
+        }
+      },
+    ).catch((error) => {
+      if (error?.code !== "THREAD_BUSY") throw error;
+    });
+    return undefined;
   }
   return { ...JSON.parse(found.head.summary ?? "{}"), ...found };
 }

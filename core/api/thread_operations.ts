@@ -7,7 +7,6 @@ import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { requireUser } from "./caller.ts";
 import type { ThreadMessageRole } from "./context.ts";
-import { eraseJobs } from "./job_record.ts";
 import type { Call, Operation } from "./operation.ts";
 import { checkRole, touchable } from "./policy.ts";
 import {
@@ -160,7 +159,6 @@ const deleteThread: Operation = {
   threadId,
   async handle(call) {
     const { api, caller: { userId }, params } = call;
-    if (api.queue) await eraseJobs(api.runtime.runner, params.id, userId);
     await api.runtime.threads.delete(params.id, { userId });
   },
   status: 204,

@@ -76,6 +76,8 @@ export class Cogitator implements AgentHost {
   readonly logger: Logger;
   /** The caps in force. */
   readonly limits: Readonly<Limits>;
+  /** How long unused data is kept. */
+  readonly retention: Readonly<Retention>;
   /** For a run that names none. */
   readonly multitaskStrategy: MultitaskStrategy;
   /** The app's hook for file references. */
@@ -87,7 +89,6 @@ export class Cogitator implements AgentHost {
   readonly runner: Runner;
 
   readonly #models: Models;
-  readonly #retention: Retention;
   #housekeeping: Promise<void> | undefined;
   #housekeptAt = 0;
   #closed: Promise<void> | undefined;
@@ -116,7 +117,7 @@ export class Cogitator implements AgentHost {
     this.multitaskStrategy = config.multitaskStrategy ?? "enqueue";
     this.resolveFile = config.resolveFile;
     this.#models = new Models(config.llm);
-    this.#retention = withDefaults(
+    this.retention = withDefaults(
       DEFAULT_RETENTION,
       config.retention,
       "retention",
@@ -210,7 +211,7 @@ export class Cogitator implements AgentHost {
   async housekeep(): Promise<void> {
     this.#housekeptAt = Date.now();
     await this.#housekeeping;
-    await fromStore(housekeep(this.runner, this.#retention));
+    await fromStore(housekeep(this.runner, this.retention));
   }
 
   /** Stops a user's runs and erases all that is stored of theirs. @returns How many records. */

@@ -1,6 +1,6 @@
 /**
  * Erases the copies of a thread's words that other records keep: the answers
- * to repeatable requests, and the logs of resumable streams.
+ * to repeatable requests, the logs of resumable streams, and background runs.
  * @module
  */
 
@@ -24,12 +24,56 @@ export async function eraseCopies(
 ): Promise<void> {
   const { store } = runner.settings;
   const userId = thread.owner ?? undefined;
-  await forEachOf(store, "stream", thread, (key) =>
-    runner.edit(
-      { key, userId, create: false, whenBusy: "cancel" },
-      (hold) => hold.end("remove"),
-    ));
+  await forEachOf(
+    store,
+    "stream",
+    thread,
+    ({ id }) => eraseLog(runner, id, userId),
+  );
   await forEachOf(store, "request", thread, (key) => forgetAnswer(runner, key));
+}
+
+/** Stops and erases a thread's jobs. One may be queued for a thread that does not exist yet. */
+export function eraseJobs(
+  runner: Runner,
+  threadId: string,
+  userId: string | undefined,
+): Promise<void> {
+  return forEachOf(
+    runner.settings.store,
+    "run",
+    { id: threadId, owner: userId ?? null, createdAt: 0 },
+    ({ id, summary }) =>
+      JSON.parse(summary!).job && eraseJob(runner, id, userId),
+  );
+}
+
+/** Stops a job, in whichever process runs it, and erases it with its log. */
+export async function eraseJob(
+  runner: Runner,
+  id: string,
+  userId: string | undefined,
+): Promise<void> {
+  await runner.edit(
+    { key: { kind: "run", id }, userId, create: false, whenBusy: "cancel" },
+    async (hold) => {
+      const { streamId } = hold.summary;
+      if (streamId) await eraseLog(runner, streamId as string, userId);
+      await hold.end("remove");
+    },
+  );
+}
+
+/** Erases a stream's log, and stops the run that writes it. */
+async function eraseLog(
+  runner: Runner,
+  id: string,
+  userId: string | undefined,
+): Promise<void> {
+  await runner.edit(
+    { key: { kind: "stream", id }, userId, create: false, whenBusy: "cancel" },
+    (hold) => hold.end("remove"),
+  );
 }
 
 /** The record stays, so that its key cannot start the work anew. */
@@ -55,7 +99,7 @@ async function forgetAnswer(runner: Runner, key: RecordHead): Promise<void> {
 async function forEachOf(
   store: Store,
   kind: RecordKind,
-  { id, owner, createdAt }: RecordHead,
+  { id, owner, createdAt }: Pick<RecordHead, "id" | "owner" | "createdAt">,
   erase: (head: RecordHead) => Promise<unknown>,
 ): Promise<void> {
   const found: RecordHead[] = [];

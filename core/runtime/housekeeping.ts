@@ -9,7 +9,7 @@ import { Meter } from "../runs/meter.ts";
 import type { RunnerSettings } from "../runs/options.ts";
 import type { Runner } from "../runs/runner.ts";
 import { briefly } from "../runs/stopper.ts";
-import type { RecordKind, Store } from "../store/store.ts";
+import type { RecordHead, RecordKind, Store } from "../store/store.ts";
 
 /** How long unused data is kept, in milliseconds. Whatever waits for an answer is kept regardless. */
 export interface Retention {
@@ -53,6 +53,11 @@ const KINDS: Record<keyof Retention, RecordKind> = {
 };
 
 const PAGE = 200;
+
+/** Whether an unpinned record is past its retention, and only waits for the next round. */
+export function hasExpired(head: RecordHead, age: number): boolean {
+  return !head.leased && Date.now() - head.updatedAt >= age;
+}
 
 /** Does one round on every store in use. */
 export async function housekeep(

@@ -18,7 +18,7 @@ import type { Runner } from "../runs/runner.ts";
 import { fromStore, readOwned } from "../runs/store_errors.ts";
 import { Waits } from "../runs/waits.ts";
 import type { ListQuery, RecordKey } from "../store/store.ts";
-import { eraseCopies } from "./copies.ts";
+import { eraseCopies, eraseJobs } from "./copies.ts";
 import { deliverUsage } from "./housekeeping.ts";
 import {
   checkLimit,
@@ -184,8 +184,10 @@ export class Threads {
     return { cancelled: cancelled ?? false };
   }
 
-  /** Stops the thread's run, then erases its messages, pause, journal, remembered approvals, stored answers and stream logs. */
+  /** Stops the thread's run, then erases its messages, pause, journal, remembered approvals, stored answers, stream logs and jobs. */
   async delete(id: string, { userId }: AsUser = {}): Promise<void> {
+    checkId(userId, "userId");
+    await eraseJobs(this.#runner, keyOf(id).id, userId);
     await this.#edit(id, userId, "cancel", async (thread) => {
       await this.#eraseGuests(thread, userId, () => true);
       await eraseCopies(this.#runner, thread.hold.head);

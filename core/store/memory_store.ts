@@ -73,7 +73,7 @@ class MemoryStore implements Store {
   };
   readonly #unpinned = new Chain<MemoryRecord>();
   readonly #tags: Tags = {
-    ledgers: { approval: new Ledger(), usage: new Ledger() },
+    ledgers: { approval: new Ledger(), usage: new Ledger(), job: new Ledger() },
     lastPosition: 0,
   };
   readonly #maxBytes: number;

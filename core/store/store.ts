@@ -66,7 +66,7 @@ export interface LogEntry {
 }
 
 /** Makes a journal entry findable across records. */
-export type Tag = "approval" | "usage";
+export type Tag = "approval" | "usage" | "job";
 
 /** One item of a record's journal. */
 export interface JournalEntry {

@@ -34,16 +34,30 @@ export interface BullQueue extends JobQueue, SwarmQueue {
   close(): Promise<void>;
 }
 
-// BullMQ only delivers ids. The job's record counts tries and keeps the outcome.
-const DELIVERY = {
-  attempts: 1_000_000_000,
-  backoff: { type: "fixed", delay: 1_000 },
-  stackTraceLimit: 0,
-  removeOnComplete: true,
-};
+/** BullMQ only delivers ids. The job's record counts tries and keeps the outcome. */
+function deliveryOf(id: string): Parameters<Queue["addBulk"]>[0][number] {
+  const opts = {
+    // An id that is on the queue already is not added again.
+    jobId: id,
+    attempts: 1_000_000_000,
+    backoff: { type: "fixed", delay: 1_000 },
+    stackTraceLimit: 0,
+    removeOnComplete: true,
+    removeOnFail: true,
+  };
+  return { name: "run", data: { id }, opts };
+}
+
+/** What a worker needs of its queue. */
+export interface QueueParts {
+  /** Where it is. */
+  address: Address;
+  /** Adds those of the ids that it does not have. */
+  offer(ids: string[]): Promise<void>;
+}
 
 /** Kept out of the queue object, since a URL may hold a password. */
-export const addresses: WeakMap<object, Address> = new WeakMap();
+export const partsOf: WeakMap<object, QueueParts> = new WeakMap();
 
 /** Wraps a driver's error, whose text is not for clients. */
 export function queueFailure(cause: unknown): CogitatorError {
@@ -72,17 +86,17 @@ export function bullQueue(options: BullQueueOptions): BullQueue {
       throw error;
     });
 
-  const jobs: JobQueue = {
-    async add(id) {
-      try {
-        if (closed) throw new Error("The queue has been closed.");
-        const { endpoint } = await connect();
-        await within(address.timeout, endpoint.add("run", { id }, DELIVERY));
-      } catch (cause) {
-        throw queueFailure(cause);
-      }
-    },
-  };
+  async function offer(ids: string[]): Promise<void> {
+    try {
+      if (closed) throw new Error("The queue has been closed.");
+      const { endpoint } = await connect();
+      await within(address.timeout, endpoint.addBulk(ids.map(deliveryOf)));
+    } catch (cause) {
+      throw queueFailure(cause);
+    }
+  }
+
+  const jobs: JobQueue = { name: address.name, add: (id) => offer([id]) };
   const queue: BullQueue = {
     ...jobs,
     ...swarmQueueOn(jobs),
@@ -92,7 +106,7 @@ export function bullQueue(options: BullQueueOptions): BullQueue {
       await opening?.then((opened) => opened.close(), () => {});
     },
   };
-  addresses.set(queue, address);
+  partsOf.set(queue, { address, offer });
   return queue;
 }
 

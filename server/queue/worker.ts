@@ -4,12 +4,18 @@
  */
 
 import { type ApiOptions, COUNT } from "../../core/api/context.ts";
+import { idleJobs } from "../../core/api/job_record.ts";
 import { JobRunner } from "../../core/api/job_runner.ts";
 import { failure } from "../../core/protocol/error.ts";
+import { Stopper } from "../../core/runs/stopper.ts";
+import { shuttingDown } from "../../core/runs/runner.ts";
 import { within } from "../stores/connecting.ts";
 import { nodeTransport } from "../transport/node_transport.ts";
 import { open } from "./bull.ts";
-import { addresses, type BullQueue, queueFailure } from "./queue.ts";
+import { type BullQueue, partsOf, queueFailure } from "./queue.ts";
+
+/** The wait between a worker's searches for lost jobs: a minute, with the default lease. */
+const LEASES_PER_SWEEP = 4;
 
 /** Options of {@link startWorker}. A server's own options will do; what concerns requests is ignored. */
 export interface WorkerOptions extends ApiOptions {
@@ -42,19 +48,20 @@ export async function startWorker(
   options: WorkerOptions,
 ): Promise<QueueWorker> {
   const { concurrency = 50, ...exposed } = { ...options };
-  const address = addresses.get(exposed.queue);
-  const fault = !address
+  const parts = partsOf.get(exposed.queue);
+  const fault = !parts
     ? "queue must be what bullQueue({ url }) gives"
     : !COUNT[1](concurrency) && `concurrency must be ${COUNT[0]}`;
   if (fault) throw failure("CONFIGURATION_ERROR", `startWorker: ${fault}.`);
+  const { address, offer } = parts!;
   const jobs = new JobRunner(exposed, "startWorker", nodeTransport());
   const { runner, limits, logger } = exposed.cogitator;
   const lockDuration = Math.ceil(Math.min(limits.leaseMs, 3_600_000));
 
   const { endpoint: worker, close: disconnect } = await open(
-    address!,
+    address,
     ({ Worker }, { connection, factory }) =>
-      new Worker<{ id: string }>(address!.name, async ({ data }) => {
+      new Worker<{ id: string }>(address.name, async ({ data }) => {
         if (!await jobs.run(data.id)) throw new Error("Put off until later");
       }, {
         connection,
@@ -76,14 +83,30 @@ export async function startWorker(
   };
   worker.on("error", report).run().catch(report);
 
+  // The store knows every unfinished job, so a queue that loses one gets it back.
+  const sweeping = new Stopper();
+  const sweep = async (): Promise<void> => {
+    for await (const ids of idleJobs(runner, exposed.queue)) {
+      if (sweeping.reason) return;
+      if (ids.length) await offer(ids);
+    }
+  };
+  void (async () => {
+    while (!sweeping.reason) {
+      await sweep().catch((error) => sweeping.reason || report(error));
+      await sweeping.sleep(LEASES_PER_SWEEP * lockDuration).catch(() => {});
+    }
+  })();
+
   let closed: Promise<void> | undefined;
   const close = (timeout: number): Promise<void> =>
     closed ??= (async () => {
       runner.onDrain.delete(onDrain);
+      sweeping.stop(shuttingDown());
       // This ends once BullMQ has been told how each job went.
       const told = worker.close();
       await jobs.drain(timeout);
-      await within(address!.timeout, told).catch(report);
+      await within(address.timeout, told).catch(report);
       await disconnect();
     })();
   // The runtime's own timeout stops the runs, and its store outlasts their jobs.

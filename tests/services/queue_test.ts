@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Agent, Cogitator, inMemoryStore, Swarm } from "@cognikit/core";
 import { bullQueue, startWorker } from "@cognikit/core/queue";
 import { scriptedModel } from "@cognikit/core/testing";
+import { open } from "../../server/queue/bull.ts";
 import { serviceUrl, startPostgres, startRedis } from "../support/services.ts";
 import {
   APPROVE,
@@ -249,6 +250,43 @@ for (const [backend, [service, startService]] of Object.entries(BACKENDS)) {
     );
     assert.equal(cluster.entries("node").length, 1);
     assert.equal((await linesOf(a, jobs[0].threadId)).length, 2);
+  });
+
+  test("jobs that the queue has lost are offered to it again, and run once", async (cluster) => {
+    const address = {
+      url: serviceUrl(service),
+      name: cluster.schema,
+      timeout: 60_000,
+    };
+    const { endpoint: queue, close } = await open(
+      address,
+      ({ Queue }, { connection, factory }) =>
+        new Queue(address.name, { connection }, factory),
+    );
+    try {
+      const a = await cluster.start("a");
+      const submit = (input) => a.agents.submit("clerk", { input });
+      const early = await submit("act early");
+      await queue.obliterate({ force: true });
+      assert.equal(await queue.getWaitingCount(), 0);
+      await cluster.start("worker", { concurrency: 1 });
+      assert.equal((await ended(a, early)).status, "completed");
+
+      const blocker = await submit("act blocker model:hold");
+      await cluster.noted("held", "blocker");
+      const [kept, lost] = [await submit("act kept"), await submit("act lost")];
+      assert.equal(await queue.remove(lost.id), 1);
+      await until(() => queue.getJob(lost.id));
+      assert.equal(await queue.getWaitingCount(), 2);
+      cluster.open("blocker");
+      for (const job of [blocker, kept, lost]) await ended(a, job);
+      assert.deepEqual(
+        cluster.entries("effect").map(({ tag }) => tag),
+        ["early", "blocker", "kept", "lost"],
+      );
+    } finally {
+      await close();
+    }
   });
 
   test("with the queue down nothing is half-done, and all recovers", async (cluster) => {
