@@ -4,7 +4,7 @@
  */
 
 import { generateId } from "../protocol/id.ts";
-import { DEFAULT_HEARTBEAT_MS } from "./event_stream.ts";
+import { DEFAULT_HEARTBEAT_MS } from "../sse/heartbeat.ts";
 import type { Call } from "./operation.ts";
 
 /**

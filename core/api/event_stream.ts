@@ -4,6 +4,7 @@
  */
 
 import { MAX_TIMER_DELAY } from "../chat/options.ts";
+import { DEFAULT_HEARTBEAT_MS } from "../sse/heartbeat.ts";
 import type { Frames } from "./operation.ts";
 
 /** The body of a response that is under way. */
@@ -28,9 +29,6 @@ export const SSE_HEADERS: Readonly<Record<string, string>> = {
  * reader, so only a source that cannot wait, such as progress reports, gets here.
  */
 export const MAX_BACKLOG = 16 * 1024 * 1024;
-
-/** The time between heartbeats, unless another is set. */
-export const DEFAULT_HEARTBEAT_MS = 5_000;
 
 /** @throws {RangeError} Unless `ms` is absent, or a whole number that a timer can wait. */
 export function checkHeartbeat(ms: number = 0): void {

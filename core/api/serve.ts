@@ -5,6 +5,7 @@
 
 import type { RunSink } from "../protocol/run.ts";
 import type { Logger } from "../runs/logger.ts";
+import { HEARTBEAT_HEADER } from "../sse/heartbeat.ts";
 import { refusalOf } from "./errors.ts";
 import { type Channel, EventStream, SSE_HEADERS } from "./event_stream.ts";
 import type { Call, Operation, Reply } from "./operation.ts";
@@ -55,8 +56,12 @@ export function errorReply(
 export async function serve(
   operation: Operation,
   call: Call,
-  openStream: OpenStream,
+  openBare: OpenStream,
 ): Promise<Reply | undefined> {
+  const beat = call.api.sseHeartbeatMs;
+  const openStream: OpenStream = beat === undefined
+    ? openBare
+    : (headers) => openBare({ ...headers, [HEARTBEAT_HEADER]: `${beat}` });
   const from = operation.startsWork && operation.stream && lastEventOf(call);
   if (from) return serveReconnection(operation, call, from, openStream);
   const target = await admit(operation, call);

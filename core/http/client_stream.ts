@@ -4,6 +4,7 @@
  */
 
 import { onAbort } from "../chat/on_abort.ts";
+import type { Fetch } from "../chat/options.ts";
 import { uuid } from "../chat/uuid.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import { isObject } from "../protocol/json.ts";
@@ -20,6 +21,7 @@ import {
   send,
   serverError,
 } from "./client_request.ts";
+import { SilenceWatch } from "./client_silence.ts";
 
 type Source = ReturnType<typeof streamSource>;
 /** A read, or nothing if its events have been taken already. */
@@ -54,6 +56,20 @@ export function streamEvents<Event>(
     let cutBy: CogitatorError | undefined;
     /** The envelope of a failed workflow has this too; a stream sends it ahead of its error. */
     let failed: unknown;
+    /** Ends the latest reconnection alone. */
+    let attempt: AbortController | undefined;
+    const silence = new SilenceWatch(() => {
+      source?.close();
+      attempt?.abort(new Error("it has fallen silent"));
+    });
+    onAbort(line.signal, () => attempt?.abort());
+
+    /** A reconnection is answered at once, so silence counts before its head too. */
+    const fetchAgain: Fetch = (url, init) => {
+      const { signal } = attempt = new AbortController();
+      const asked = (client.fetch ?? fetch)(url, { ...init, signal });
+      return silence.over(Promise.resolve(asked));
+    };
 
     function onEvent({ data, id = lastId }: SSEEvent): void {
       if (finished || fault || data === "[DONE]") return;
@@ -94,11 +110,12 @@ export function streamEvents<Event>(
         push: (bytes) => parser.push(bytes),
         end: () => {},
       });
+      silence.expect(response);
       heard = false;
       cutBy = undefined;
       while (!heard) {
         if (cutBy) throw cutBy;
-        takeBytes(await source.read());
+        takeBytes(await silence.over(source.read()));
       }
     }
 
@@ -106,7 +123,7 @@ export function streamEvents<Event>(
       const { reconnect } = client;
       const retry = lastId ? { ...RECONNECT, ...reconnect } : client.retry;
       return send(
-        { ...client, retry },
+        { ...client, retry, fetch: lastId ? fetchAgain : client.fetch },
         { ...request, lastEventId: lastId },
         { ...options, idempotencyKey, signal: line.signal },
         open,
@@ -134,7 +151,7 @@ export function streamEvents<Event>(
     return {
       read(): Promise<Read> {
         if (source && !cutBy) {
-          const read = source.read();
+          const read = silence.over(source.read());
           return lastId ? read.catch((e) => void (cutBy = cut(e))) : read;
         }
         if (signal?.aborted) line.abort();
@@ -153,6 +170,7 @@ export function streamEvents<Event>(
       },
       close(): void {
         stopListening?.();
+        silence.stop();
         if (!finished) {
           source?.close();
           return line.abort();
