@@ -11,7 +11,7 @@ import { once } from "node:events";
 import process from "node:process";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
-import { startPostgres } from "../../tests/support/services.ts";
+import { startPostgres } from "./throwaway.ts";
 
 const [first = "3001", second = "3002"] = process.argv.slice(2);
 const stopped = new Promise((resolve) => {
