@@ -281,7 +281,8 @@ contract(
       }),
       bare: shop().exposed.workflows.returns,
     };
-    const api = await start({ workflows, enableSwagger: true });
+    const { queue } = shop().exposed;
+    const api = await start({ workflows, queue, enableSwagger: true });
     const document = await documentOf(api);
     assert.deepEqual(await new DocumentValidator().validate(document), {
       valid: true,
