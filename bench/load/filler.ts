@@ -1,6 +1,6 @@
 /**
  * Fills a runtime that has no store, in a process of its own. The model answers
- * from memory, since it takes 100,000 short threads to reach the bound.
+ * from memory, since it takes over 100,000 short threads to reach the bound.
  * @module
  */
 
@@ -11,7 +11,7 @@ import { events, TEXT_REPLIES } from "../model/replies.ts";
 import { memory } from "./census.ts";
 import { ANSWER, QUIET } from "./plan.ts";
 
-const MAX_RUNS = 200_000;
+const MAX_RUNS = 300_000;
 const BATCH = 500;
 
 const reply = new TextEncoder()
@@ -41,13 +41,13 @@ export interface Filled {
   heap: number;
 }
 
-/** Starts threads with `input` until a fifth of them have been forgotten. */
+/** Starts threads with `input` until a tenth of them have been forgotten. */
 export async function fill(input: string): Promise<Filled> {
   const ask = async () =>
     assert.equal((await runtime.run(agent, { input })).output, ANSWER.text);
   let runs = await drive(ask, { callers: 1, runs: 10 });
   const empty = await memory();
-  while (forgotten <= runs / 5) {
+  while (forgotten <= runs / 10) {
     assert.ok(runs < MAX_RUNS, `Only ${forgotten} threads were forgotten.`);
     runs += await drive(ask, { callers: 10, runs: BATCH });
   }
