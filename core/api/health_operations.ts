@@ -4,7 +4,7 @@
  */
 
 import { failure } from "../protocol/error.ts";
-import { Stopper } from "../runs/stopper.ts";
+import { inTime } from "../runs/stopper.ts";
 import type { Cogitator } from "../runtime/cogitator.ts";
 import type { Store } from "../store/store.ts";
 import { storeOf } from "../workflows/checkpoints.ts";
@@ -39,19 +39,17 @@ const pings = new WeakMap<Store, Promise<Check>>();
 
 function ping(store: Store, { logger }: Cogitator): Promise<Check> {
   const shared = pings.get(store) ?? (async (): Promise<Check> => {
-    const limit = new Stopper();
-    limit.stopAfter(
-      PING_TIMEOUT_MS,
-      () => failure("MEMORY_UNAVAILABLE", "The store did not answer a ping."),
-    );
     try {
-      await limit.race(Promise.resolve().then(() => store.ping()));
+      await inTime(
+        Promise.resolve().then(() => store.ping()),
+        PING_TIMEOUT_MS,
+        () => failure("MEMORY_UNAVAILABLE", "The store did not answer a ping."),
+      );
       return { status: "ok" };
     } catch (error) {
       logger.error("The store is not ready", { error });
       return { status: "error", message: "The store is unavailable" };
     } finally {
-      limit.dispose();
       pings.delete(store);
     }
   })();

@@ -4,13 +4,12 @@
  * @module
  */
 
-import { onAbort } from "../chat/on_abort.ts";
 import { digest } from "../protocol/digest.ts";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import { acquire } from "../runs/acquire.ts";
-import { type Hold, stopReason } from "../runs/hold.ts";
-import { Stopper } from "../runs/stopper.ts";
+import type { Hold } from "../runs/hold.ts";
+import { cancelled, Stopper } from "../runs/stopper.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import { type Refusal, refusalOf, refuseAgain } from "./errors.ts";
 import type { Call, Operation } from "./operation.ts";
@@ -61,18 +60,14 @@ export async function idempotently<Input, Answer>(
     threadId: operation.threadId?.(call),
     queued: operation.status === 202,
   };
-  const answered = answerOnce(hold, asked, call, work).finally(() =>
-    // The work is done and journaled, so its answer is worth more than this write.
-    hold.end().catch((error) =>
-      logger.error("A request's answer was not stored", { error })
-    )
+  return await runner.finish(
+    answerOnce(hold, asked, call, work).finally(() =>
+      // The work is done and journaled, so its answer is worth more than this write.
+      hold.end().catch((error) =>
+        logger.error("A request's answer was not stored", { error })
+      )
+    ),
   );
-  runner.afterwork.add(answered);
-  try {
-    return await answered;
-  } finally {
-    runner.afterwork.delete(answered);
-  }
 }
 
 async function answerOnce<Input, Answer>(
@@ -144,9 +139,7 @@ async function holdRequest(
   id: string,
 ): Promise<Hold> {
   const stopper = new Stopper();
-  const leave = (): void => stopper.stop(stopReason("cancel"));
-  if (signal.aborted) leave();
-  const stopListening = onAbort(signal, leave);
+  const stopListening = stopper.stopOn(signal, cancelled);
   try {
     return (await acquire({
       store: runtime.store,
@@ -171,8 +164,8 @@ function isFinal(
   { signal, streamId }: Call,
 ): boolean {
   // A resumable stream's signal also carries a cancel, which is a decision.
-  const cancelled = streamId && signal.reason?.code === "RUN_ABORTED";
-  if ((signal.aborted && !cancelled) || Object(error).retryable) return false;
+  const decided = streamId && signal.reason?.code === "RUN_ABORTED";
+  if ((signal.aborted && !decided) || Object(error).retryable) return false;
   return refusal.code === "RUN_ABORTED" || refusal.code === "RUN_INTERRUPTED" ||
     !!refusal.afterEffect;
 }

@@ -3,12 +3,10 @@
  * @module
  */
 
-import { onAbort } from "../chat/on_abort.ts";
-import { CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { RunSink } from "../protocol/run.ts";
-import { stopReason } from "../runs/hold.ts";
+import { tookTooLong } from "../runs/run.ts";
 import { type Runner, shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { fromStore } from "../runs/store_errors.ts";
@@ -61,18 +59,8 @@ export function swarmQueueOn(queue: JobQueue): SwarmQueue {
       const timeout = job.timeout ?? runner.settings.limits.defaultTimeout;
       const id = `job_${randomUUID()}`;
       const stopper = new Stopper();
-      stopper.stopAfter(
-        timeout,
-        () => failure("RUN_TIMEOUT", `The run took longer than ${timeout} ms.`),
-      );
-      const abort = (): void =>
-        stopper.stop(
-          CogitatorError.isCogitatorError(signal!.reason)
-            ? signal!.reason
-            : stopReason("cancel"),
-        );
-      if (signal?.aborted) abort();
-      const stopListening = signal && onAbort(signal, abort);
+      stopper.stopAfter(timeout, () => tookTooLong(timeout));
+      const stopListening = signal && stopper.stopOn(signal);
       try {
         stopper.check();
         await submit(runner, queue, {

@@ -3,7 +3,6 @@
  * @module
  */
 
-import { onAbort } from "../chat/on_abort.ts";
 import { digest } from "../protocol/digest.ts";
 import { failure } from "../protocol/error.ts";
 import type { RunSink } from "../protocol/run.ts";
@@ -78,13 +77,12 @@ export async function serveResumably(
 ): Promise<undefined> {
   const { runner } = call.api.runtime;
   const early = new Stopper();
-  const leave = (): void =>
-    early.stop(
-      failure("STREAM_ABORTED", "The caller left before the stream began."),
-    );
-  if (call.signal.aborted) leave();
+
   // Until the first frame the caller has no id to come back with, so leaving aborts.
-  const detach = onAbort(call.signal, leave);
+  const detach = early.stopOn(
+    call.signal,
+    () => failure("STREAM_ABORTED", "The caller left before the stream began."),
+  );
   try {
     const log = await logFor(operation, call, early);
     if (!(log instanceof StreamLog)) {
@@ -94,9 +92,7 @@ export async function serveResumably(
       detach();
       return openStream(headers);
     });
-    const written = write(operation, call, target, log, reader);
-    runner.afterwork.add(written);
-    await written.finally(() => runner.afterwork.delete(written));
+    await runner.finish(write(operation, call, target, log, reader));
     await reader.end();
   } finally {
     detach();

@@ -3,15 +3,13 @@
  * @module
  */
 
-import { onAbort } from "../chat/on_abort.ts";
 import { digest } from "../protocol/digest.ts";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import { patienceOf } from "../runs/acquire.ts";
-import { stopReason } from "../runs/hold.ts";
 import { shuttingDown } from "../runs/runner.ts";
-import { Stopper } from "../runs/stopper.ts";
-import { fromStore, storeFailure } from "../runs/store_errors.ts";
+import { cancelled, inTime, Stopper } from "../runs/stopper.ts";
+import { fromStore, noAnswer } from "../runs/store_errors.ts";
 import { hasExpired } from "../runtime/housekeeping.ts";
 import type { LogRange, Snapshot } from "../store/store.ts";
 import { refusalOf } from "./errors.ts";
@@ -78,14 +76,11 @@ export async function readStream(
 ): Promise<StoredStream | undefined> {
   if (!STREAM_ID.test(id)) return undefined;
   const { store, limits, retention, runner } = runtime;
-  const patience = new Stopper();
-  patience.stopAfter(
+  const found = await inTime(
+    fromStore(store.read(streamKey(id), { log })),
     patienceOf(limits),
-    () => storeFailure(new Error("no answer came")),
+    noAnswer,
   );
-  const found = await patience
-    .race(fromStore(store.read(streamKey(id), { log })))
-    .finally(() => patience.dispose());
   if (!found || found.head.owner !== (userId ?? null)) return undefined;
   if (hasExpired(found.head, retention.streams)) {
     // Removed, not only hidden, since a key that is sent again needs its id.
@@ -127,9 +122,7 @@ export async function followLog(
   errorBody?: Operation["errorBody"],
 ): Promise<void> {
   const left = new Stopper();
-  const leave = (): void => left.stop(stopReason("cancel"));
-  if (call.signal.aborted) leave();
-  const stopListening = onAbort(call.signal, leave);
+  const stopListening = left.stopOn(call.signal, cancelled);
   try {
     await (from.relay ?? relay)(call, from, out, left);
   } catch (error) {

@@ -10,7 +10,7 @@ import type { RecordKey, Store } from "../store/store.ts";
 import { isOthersChat } from "./chat_thread.ts";
 import { Hold, stopReason, type StopSignal } from "./hold.ts";
 import { Journal } from "./journal.ts";
-import type { Stopper } from "./stopper.ts";
+import { Stopper } from "./stopper.ts";
 import { accessDenied, fromStore, storeFailure } from "./store_errors.ts";
 
 /** What to do about a record in use: wait, refuse, or stop its holder and then wait. */
@@ -100,6 +100,21 @@ export async function acquire(
   } finally {
     if (!hold) leave();
   }
+}
+
+/** Like {@link acquire}, for an edit that no run's deadline bounds. It waits at most `ms`. */
+export function acquireWithin(
+  claim: Omit<Claim, "stopper">,
+  limits: ClaimLimits,
+  ms: number,
+  late = (): CogitatorError =>
+    failure("THREAD_BUSY", `The ${claim.key.kind} is still in use.`),
+): Promise<Hold | undefined> {
+  const stopper = new Stopper();
+  stopper.stopAfter(ms, late);
+  return acquire({ ...claim, stopper }, limits).finally(() =>
+    stopper.dispose()
+  );
 }
 
 function stopRuns(lane: Ticket[], signal: StopSignal): void {

@@ -15,8 +15,8 @@ import type {
   Store,
 } from "../store/store.ts";
 import type { Journal } from "./journal.ts";
-import type { Stopper } from "./stopper.ts";
-import { fromStore, storeFailure } from "./store_errors.ts";
+import { cancelled, type Stopper } from "./stopper.ts";
+import { fromStore, noAnswer, storeFailure } from "./store_errors.ts";
 
 /** A request to stop, as it travels between processes. */
 export type StopSignal = "cancel" | "interrupt";
@@ -24,7 +24,7 @@ export type StopSignal = "cancel" | "interrupt";
 /** The error that a run ends with when it is asked to stop. */
 export function stopReason(signal: StopSignal): CogitatorError {
   return signal === "cancel"
-    ? failure("RUN_ABORTED", "The run was cancelled.")
+    ? cancelled()
     : failure("RUN_INTERRUPTED", "A newer run on this thread took over.");
 }
 
@@ -220,7 +220,7 @@ export class Hold {
 
   #giveUpOnLateCalls(): void {
     for (const [reject, due] of this.#unanswered) {
-      if (Date.now() >= due) reject(storeFailure(new Error("no answer came")));
+      if (Date.now() >= due) reject(noAnswer());
     }
   }
 

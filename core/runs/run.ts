@@ -3,7 +3,7 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
+import { type CogitatorError, failure } from "../protocol/error.ts";
 import { generateId } from "../protocol/id.ts";
 import type { Pause, RunEvent, RunSink } from "../protocol/run.ts";
 import { addUsage, emptyUsage, type Usage } from "../protocol/usage.ts";
@@ -299,15 +299,14 @@ export class Run implements Scope {
   }
 
   #setDeadline(): void {
-    this.stopper.stopAfter(this.#timeout - this.elapsed, () => this.#tooLong());
+    const timeout = this.#timeout;
+    this.stopper.stopAfter(timeout - this.elapsed, () => tookTooLong(timeout));
   }
+}
 
-  #tooLong(): ReturnType<typeof failure> {
-    return failure(
-      "RUN_TIMEOUT",
-      `The run took longer than ${this.#timeout} ms.`,
-    );
-  }
+/** Why a run ends at its deadline. */
+export function tookTooLong(timeout: number): CogitatorError {
+  return failure("RUN_TIMEOUT", `The run took longer than ${timeout} ms.`);
 }
 
 /**

@@ -3,16 +3,18 @@
  * @module
  */
 
-import { CogitatorError, failure } from "../protocol/error.ts";
+import { type CogitatorError, failure } from "../protocol/error.ts";
 import type { RecordKey, Store } from "../store/store.ts";
-import { acquire, type Claim, patienceOf } from "./acquire.ts";
+import { acquireWithin, type Claim, patienceOf } from "./acquire.ts";
 import { checkId, checkPositive } from "./check.ts";
-import { type Hold, stopReason } from "./hold.ts";
+import type { Hold } from "./hold.ts";
 import type { RunnerSettings, RunOptions } from "./options.ts";
 import { pinIfUnsettled } from "./pin.ts";
 import { Run, type RunPlan } from "./run.ts";
-import { briefly, Stopper } from "./stopper.ts";
+import { briefly, inTime } from "./stopper.ts";
 import { traced } from "./tracer.ts";
+
+const LATER = { retryable: true, retryAfter: 1_000 };
 
 const failedAfterEffect = new WeakSet<object>();
 
@@ -33,10 +35,9 @@ export class Runner {
   onAdmit: (() => void) | undefined;
   /** Each is called when a shutdown begins. */
   readonly onDrain: Set<() => void> = new Set();
-  /** Work that outlasts its run, such as storing a request's answer. A shutdown waits briefly for it. */
-  readonly afterwork: Set<Promise<unknown>> = new Set();
 
   readonly #active = new Map<Run, Promise<unknown>>();
+  readonly #afterwork = new Set<Promise<unknown>>();
   readonly #perUser = new Map<string, number>();
 
   /** Makes a runner. It starts nothing. */
@@ -93,15 +94,11 @@ export class Runner {
     change: (hold: Hold) => T | Promise<T>,
   ): Promise<T | undefined> {
     const { limits, store } = this.settings;
-    const stopper = new Stopper();
-    stopper.stopAfter(
-      patienceOf(limits),
-      () => failure("THREAD_BUSY", `The ${claim.key.kind} is still in use.`),
-    );
-    const hold = await acquire(
-      { ...claim, store: claim.store ?? store, stopper },
+    const hold = await acquireWithin(
+      { ...claim, store: claim.store ?? store },
       limits,
-    ).finally(() => stopper.dispose());
+      patienceOf(limits),
+    );
     if (!hold) return undefined;
     try {
       return await change(hold);
@@ -109,6 +106,12 @@ export class Runner {
       pinIfUnsettled(hold);
       await hold.end();
     }
+  }
+
+  /** Awaits work that outlasts its run, such as storing a request's answer. A shutdown waits briefly for it. */
+  finish<T>(work: Promise<T>): Promise<T> {
+    this.#afterwork.add(work);
+    return work.finally(() => this.#afterwork.delete(work));
   }
 
   /** Stops this process's runs that `matches` picks, and waits for them to end. */
@@ -125,25 +128,18 @@ export class Runner {
   async drain(timeout: number): Promise<void> {
     this.closing = true;
     for (const listener of this.onDrain) listener();
-    const limit = new Stopper();
-    limit.stopAfter(timeout, shuttingDown);
-    await limit.race(Promise.allSettled(this.#active.values()))
-      .catch((reason) => this.stop(reason));
-    limit.dispose();
+    await inTime(
+      Promise.allSettled(this.#active.values()),
+      timeout,
+      shuttingDown,
+    ).catch((reason) => this.stop(reason));
     const { abortGrace } = this.settings.limits;
-    await briefly(Promise.allSettled(this.afterwork), abortGrace);
+    await briefly(Promise.allSettled(this.#afterwork), abortGrace);
   }
 
   async #see<T>(run: Run, body: (run: Run) => Promise<T>): Promise<T> {
     const { signal } = run.options;
-    const abort = (): void =>
-      run.stopper.stop(
-        CogitatorError.isCogitatorError(signal!.reason)
-          ? signal!.reason
-          : stopReason("cancel"),
-      );
-    signal?.addEventListener("abort", abort);
-    if (signal?.aborted) abort();
+    const stopListening = signal && run.stopper.stopOn(signal);
     try {
       const { id: runId, messageId, plan: { threadId } } = run;
       run.sink?.event({ type: "start", runId, messageId, threadId });
@@ -151,7 +147,7 @@ export class Runner {
       await run.open();
       return await body(run);
     } finally {
-      signal?.removeEventListener("abort", abort);
+      stopListening?.();
       await run.close();
     }
   }
@@ -160,7 +156,7 @@ export class Runner {
     const { maxConcurrentRuns, maxConcurrentRunsPerUser } =
       this.settings.limits;
     if (this.closing) throw shuttingDown();
-    const later = { retryable: true, retryAfter: 1_000 };
+
     if ((this.#perUser.get(userId!) ?? 0) >= maxConcurrentRunsPerUser) {
       throw tooManyRuns(maxConcurrentRunsPerUser);
     }
@@ -168,7 +164,7 @@ export class Runner {
       throw failure(
         "UNAVAILABLE",
         "The server has too many runs going.",
-        later,
+        LATER,
       );
     }
     this.onAdmit?.();
@@ -184,16 +180,10 @@ export class Runner {
 
 /** The refusal of a user who has `cap` runs going. */
 export function tooManyRuns(cap: number): CogitatorError {
-  return failure("TOO_MANY_RUNS", `You already have ${cap} runs going.`, {
-    retryable: true,
-    retryAfter: 1_000,
-  });
+  return failure("TOO_MANY_RUNS", `You already have ${cap} runs going.`, LATER);
 }
 
 /** The refusal of a runtime that is closing, and why its runs are stopped. */
 export function shuttingDown(): CogitatorError {
-  return failure("UNAVAILABLE", "The server is shutting down.", {
-    retryable: true,
-    retryAfter: 1_000,
-  });
+  return failure("UNAVAILABLE", "The server is shutting down.", LATER);
 }

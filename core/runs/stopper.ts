@@ -3,8 +3,9 @@
  * @module
  */
 
+import { onAbort } from "../chat/on_abort.ts";
 import { MAX_TIMER_DELAY } from "../chat/options.ts";
-import type { CogitatorError } from "../protocol/error.ts";
+import { CogitatorError, failure } from "../protocol/error.ts";
 
 /**
  * Like an `AbortController`, but it nests, takes any number of listeners, and
@@ -48,6 +49,17 @@ export class Stopper {
       this.#timedOut = true;
       this.stop(reason());
     }, Math.max(ms, 0));
+  }
+
+  /**
+   * Stops when `signal` fires, or now if it has. By default the reason is the
+   * signal's own, if that is one of our errors, and otherwise a cancel.
+   * @returns A function that stops listening.
+   */
+  stopOn(signal: AbortSignal, reason?: () => CogitatorError): () => void {
+    const stop = (): void => this.stop(reason?.() ?? reasonOf(signal));
+    if (signal.aborted) stop();
+    return onAbort(signal, stop);
   }
 
   /** Throws the reason, if there is one. */
@@ -99,17 +111,32 @@ export class Stopper {
   }
 }
 
+function reasonOf({ reason }: AbortSignal): CogitatorError {
+  return CogitatorError.isCogitatorError(reason) ? reason : cancelled();
+}
+
+/** Why a run ends when its caller asks it to, or leaves. */
+export function cancelled(): CogitatorError {
+  return failure("RUN_ABORTED", "The run was cancelled.");
+}
+
+/** Settles as `work` does, or rejects with `late()` once `ms` have passed. */
+export function inTime<T>(
+  work: Promise<T>,
+  ms: number,
+  late: () => unknown,
+): Promise<T> {
+  if (ms > MAX_TIMER_DELAY) return work;
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(late()), ms);
+    work.finally(() => clearTimeout(timer)).then(resolve, reject);
+  });
+}
+
 /** Waits for the app's own code to settle, but not so long that it can hang ours. */
-export function briefly(
+export async function briefly(
   work: Promise<unknown> | undefined,
   ms: number,
 ): Promise<void> {
-  return new Promise((resolve) => {
-    const done = (): void => {
-      clearTimeout(timer);
-      resolve();
-    };
-    const timer = setTimeout(done, Math.min(ms, MAX_TIMER_DELAY));
-    Promise.resolve(work).then(done, done);
-  });
+  if (work) await inTime(work, ms, () => {}).catch(() => {});
 }

@@ -18,6 +18,11 @@ export function storeFailure(
   });
 }
 
+/** The failure of a store call that took too long. */
+export function noAnswer(): CogitatorError {
+  return storeFailure(new Error("no answer came"));
+}
+
 /** Awaits a store call, with {@link storeFailure} on rejection. */
 export function fromStore<T>(call: Promise<T>): Promise<T> {
   return call.catch((cause) => Promise.reject(storeFailure(cause)));

@@ -4,10 +4,9 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
-import { acquire } from "../runs/acquire.ts";
+import { acquireWithin } from "../runs/acquire.ts";
+import { inParallel } from "../runs/pool.ts";
 import type { Runner } from "../runs/runner.ts";
-import { Stopper } from "../runs/stopper.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import type { RecordHead, RecordKind, Store } from "../store/store.ts";
 
@@ -80,15 +79,14 @@ async function eraseLog(
 async function forgetAnswer(runner: Runner, key: RecordHead): Promise<void> {
   const { store, limits } = runner.settings;
   const userId = key.owner ?? undefined;
-  const stopper = new Stopper();
-  stopper.stopAfter(limits.abortGrace, () => failure("THREAD_BUSY", "In use."));
-  const hold = await acquire(
-    { store, key, userId, create: false, whenBusy: "enqueue", stopper },
+  const hold = await acquireWithin(
+    { store, key, userId, create: false, whenBusy: "enqueue" },
     limits,
+    limits.abortGrace,
   ).catch((error) => {
     // Storing an answer takes a moment. One that is held for longer is waiting for the thread, and has none.
     if (!key.leased || error.code !== "THREAD_BUSY") throw error;
-  }).finally(() => stopper.dispose());
+  });
   if (!hold) return;
   hold.journal.clear();
   hold.describe({ erased: true, body: undefined, threadId: undefined });
@@ -100,7 +98,7 @@ async function forEachOf(
   store: Store,
   kind: RecordKind,
   { id, owner, createdAt }: Pick<RecordHead, "id" | "owner" | "createdAt">,
-  erase: (head: RecordHead) => Promise<unknown>,
+  erase: (head: RecordHead) => Promise<void>,
 ): Promise<void> {
   const found: RecordHead[] = [];
   let after: RecordHead | undefined;
@@ -115,7 +113,5 @@ async function forEachOf(
     );
     after = page[PAGE - 1];
   } while (after && after.updatedAt >= createdAt - HEAD_START_MS);
-  for (let at = 0; at < found.length; at += WIDTH) {
-    await Promise.all(found.slice(at, at + WIDTH).map(erase));
-  }
+  await inParallel(found, WIDTH, erase);
 }

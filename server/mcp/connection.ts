@@ -6,7 +6,6 @@
 
 import type * as Mcp from "@modelcontextprotocol/client";
 import { outcomeUnknown } from "../../core/agents/call_state.ts";
-import { onAbort } from "../../core/chat/on_abort.ts";
 import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { CogitatorError, failure } from "../../core/protocol/error.ts";
 import type { JsonObject } from "../../core/protocol/json.ts";
@@ -106,7 +105,7 @@ export class Connection {
   async #liveLink(signal: AbortSignal): Promise<Link> {
     signal.throwIfAborted();
     const stopper = new Stopper();
-    const off = onAbort(signal, () => stopper.stop(signal.reason));
+    const off = stopper.stopOn(signal);
     try {
       for (let tries = 2; tries > 0; tries--) {
         const link = this.#link();

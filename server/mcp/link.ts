@@ -6,7 +6,7 @@
 import type * as Mcp from "@modelcontextprotocol/client";
 import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { failure } from "../../core/protocol/error.ts";
-import { briefly, Stopper } from "../../core/runs/stopper.ts";
+import { briefly, inTime } from "../../core/runs/stopper.ts";
 import type { McpOptions } from "./options.ts";
 import { type Sdk, transportTo } from "./transport.ts";
 
@@ -116,11 +116,10 @@ export class Link {
 
   /** The SDK's own timeout is for one request, and covers no notification. */
   #inTime<T>(work: Promise<T>): Promise<T> {
-    const limit = new Stopper();
-    limit.stopAfter(
+    return inTime(
+      work,
       this.#timeout,
       () => failure("UNAVAILABLE", `no answer in ${this.#timeout} ms`),
     );
-    return limit.race(work).finally(() => limit.dispose());
   }
 }

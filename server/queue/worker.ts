@@ -110,7 +110,7 @@ export async function startWorker(
       await disconnect();
     })();
   // The runtime's own timeout stops the runs, and its store outlasts their jobs.
-  const onDrain = (): void => void runner.afterwork.add(close(Infinity));
+  const onDrain = (): void => void runner.finish(close(Infinity));
   runner.onDrain.add(onDrain);
   return { close: ({ timeout = 10_000 } = {}) => close(timeout) };
 }

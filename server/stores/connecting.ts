@@ -4,17 +4,21 @@
  * @module
  */
 
+import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { CogitatorError, failure } from "../../core/protocol/error.ts";
+import { inTime } from "../../core/runs/stopper.ts";
 
 /** How long one call may take unless the user says otherwise, in milliseconds. */
 export const DEFAULT_TIMEOUT = 10_000;
 
 /** Refuses a `timeout` option that a timer cannot keep. */
 export function checkTimeout(store: string, timeout: number): void {
-  if (typeof timeout === "number" && timeout > 0 && timeout < 2 ** 31) return;
+  if (
+    typeof timeout === "number" && timeout > 0 && timeout <= MAX_TIMER_DELAY
+  ) return;
   throw failure(
     "CONFIGURATION_ERROR",
-    `${store}'s timeout must be between 1 and 2147483647 milliseconds, not ${timeout}.`,
+    `${store}'s timeout must be between 1 and ${MAX_TIMER_DELAY} milliseconds, not ${timeout}.`,
   );
 }
 
@@ -59,17 +63,9 @@ export function unavailable(database: string, cause: unknown): CogitatorError {
 
 /** Settles as `work` does, or rejects once `timeout` milliseconds have passed. */
 export function within<T>(timeout: number, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(
-      () => reject(new Error(`no answer within the store's timeout`)),
-      timeout,
-    );
-    work.then((value) => {
-      clearTimeout(timer);
-      resolve(value);
-    }, (error) => {
-      clearTimeout(timer);
-      reject(error);
-    });
-  });
+  return inTime(
+    work,
+    timeout,
+    () => new Error("no answer within the store's timeout"),
+  );
 }

@@ -9,10 +9,9 @@
 
 import { digest } from "../../protocol/digest.ts";
 import { failure } from "../../protocol/error.ts";
-import { acquire, patienceOf } from "../../runs/acquire.ts";
+import { acquireWithin, patienceOf } from "../../runs/acquire.ts";
 import { Journal } from "../../runs/journal.ts";
-import { Stopper } from "../../runs/stopper.ts";
-import { readOwned, storeFailure } from "../../runs/store_errors.ts";
+import { noAnswer, readOwned } from "../../runs/store_errors.ts";
 import type { Call } from "../operation.ts";
 
 /** When a try with these words last began a tool, and when a retry last did. */
@@ -54,23 +53,13 @@ export async function guardRetries<Input>(
   }
 
   async function leaveNote(): Promise<void> {
-    const stopper = new Stopper();
-    stopper.stopAfter(
-      patienceOf(limits),
-      () => storeFailure(new Error("no answer came")),
-    );
-    const hold = (await acquire(
-      {
-        store,
-        key: await keyOf(),
-        userId,
-        create: true,
-        whenBusy: "enqueue",
-        stopper,
-      },
+    const hold = (await acquireWithin(
+      { store, key: await keyOf(), userId, create: true, whenBusy: "enqueue" },
       // All that wait are runs, which have a cap of their own.
       { ...limits, maxQueuedRuns: Infinity },
-    ).finally(() => stopper.dispose()))!;
+      patienceOf(limits),
+      noAnswer,
+    ))!;
     try {
       const at = Date.now();
       const retriedAt = check(hold.journal)?.retriedAt;
