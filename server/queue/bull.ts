@@ -4,6 +4,7 @@
  */
 
 import type * as BullMQ from "bullmq";
+import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { importPeer } from "../../core/protocol/optional_peer.ts";
 import { within } from "../stores/connecting.ts";
 
@@ -43,6 +44,9 @@ export interface Backend {
 /** Each statement is short, and a worker listens on one more connection. */
 const POOL_SIZE = 4;
 
+/** The longest that BullMQ asks Redis to wait for a job. */
+const LONGEST_BLOCK_MS = 10_000;
+
 /** An `error` event with no listener ends the process. Calls fail by themselves. */
 function ignore(): void {}
 
@@ -54,7 +58,7 @@ export async function open<T extends Endpoint>(
   const bullmq = await importPeer("bullmq", () => import("bullmq"));
   const { backend, prepare, end } = /^postgres/i.test(url)
     ? await onPostgres(bullmq, url, timeout)
-    : await onRedis(url);
+    : await onRedis(url, timeout);
   let endpoint: T | undefined;
   const close = async (): Promise<void> => {
     await within(timeout, Promise.resolve(endpoint?.close(true))).catch(ignore);
@@ -89,6 +93,9 @@ async function onPostgres(
     options: "-c search_path=bullmq",
     max: POOL_SIZE,
     keepAlive: true,
+    keepAliveInitialDelayMillis: timeout,
+    // The pool then drops a connection that a failover has left open and silent.
+    query_timeout: timeout,
     connectionTimeoutMillis: timeout,
   });
   pool.on("error", ignore).on("connect", (own) => own.on("error", ignore));
@@ -103,12 +110,14 @@ async function onPostgres(
   };
 }
 
-async function onRedis(url: string): Promise<Driver> {
+async function onRedis(url: string, timeout: number): Promise<Driver> {
   const { Redis } = await importPeer("ioredis", () => import("ioredis"));
   const redis = new Redis(url, {
     lazyConnect: true,
     // BullMQ requires this of a worker's connection.
     maxRetriesPerRequest: null,
+    // Drops a connection that a failover has left open and silent.
+    socketTimeout: Math.min(LONGEST_BLOCK_MS + timeout, MAX_TIMER_DELAY),
   }).on("error", ignore);
   return {
     backend: { connection: redis, factory: undefined },
