@@ -4,13 +4,12 @@
  */
 
 import { type CogitatorError, failure } from "../protocol/error.ts";
-import { isObject, type JsonObject } from "../protocol/json.ts";
+import { asJson, isObject, type JsonObject } from "../protocol/json.ts";
 import type { Answers, AuthContext, Decision } from "../protocol/run.ts";
 import { compileSchema } from "../protocol/schema.ts";
 import type { Run } from "../runs/run.ts";
-import { asJson } from "../runs/steps.ts";
 import { accessDenied } from "../runs/store_errors.ts";
-import type { Wait } from "../runs/waits.ts";
+import { isTooLate, type Wait } from "../runs/waits.ts";
 import { accepts } from "./approver.ts";
 import { type Memo, memoFor, remember } from "./remembered.ts";
 import { findTools, type Parts } from "./setup.ts";
@@ -67,8 +66,8 @@ function addressedWaits(
   { waits, plan }: Run,
   { pauseId }: Answers,
 ): Map<string, Wait> {
-  const open = waits.open().filter((wait) =>
-    wait.pauseId && wait.target.name === plan.target.name &&
+  const open = waits.shown().filter((wait) =>
+    wait.target.name === plan.target.name &&
     (pauseId === undefined || pauseId === waits.pauses.id ||
       pauseId === wait.pauseId)
   );
@@ -213,7 +212,7 @@ async function matchResponses(
   for (const wait of waits.values()) {
     const { id, question } = wait;
     if (!question) continue;
-    const expired = Date.parse(question.expiresAt ?? "") <= Date.now();
+    const expired = isTooLate(question);
     if (!Object.hasOwn(responses, id)) {
       if (expired) answered.push({ ...wait, answer: {} });
       continue;

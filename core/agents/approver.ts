@@ -3,11 +3,11 @@
  * @module
  */
 
+import { asJson } from "../protocol/json.ts";
 import type { AuthContext } from "../protocol/run.ts";
 import { borrowDeps, type Borrowed } from "../runs/deps.ts";
 import type { Logger } from "../runs/logger.ts";
 import type { RunnerSettings } from "../runs/options.ts";
-import { asJson } from "../runs/steps.ts";
 import type { Wait } from "../runs/waits.ts";
 import { findTools, type Parts } from "./setup.ts";
 import type { AnyTool, ApproverQuery } from "./tool.ts";

@@ -6,8 +6,9 @@
 import type { Transport } from "../chat/transport.ts";
 import { failure } from "../protocol/error.ts";
 import type { Answers, AuthContext } from "../protocol/run.ts";
-import { Journal } from "../runs/journal.ts";
+import type { Journal } from "../runs/journal.ts";
 import type { RunOptions } from "../runs/options.ts";
+import { journalOf } from "../runs/record.ts";
 import { accessDenied, fromStore } from "../runs/store_errors.ts";
 import { type RunTarget, Waits } from "../runs/waits.ts";
 import type { RecordKey, Store } from "../store/store.ts";
@@ -50,7 +51,7 @@ export async function decideAsOther(
 ): Promise<Receipt> {
   const read = async (): Promise<[Waits, Journal, string | undefined]> => {
     const record = await fromStore(store.read(key, { journal: true }));
-    const journal = new Journal().load(record?.journal ?? []);
+    const journal = journalOf(record);
     return [new Waits(journal), journal, record?.head.owner ?? undefined];
   };
   const decidedByCaller = (waits: Waits, id: string): boolean =>

@@ -4,11 +4,11 @@
  */
 
 import { CogitatorError, failure } from "../protocol/error.ts";
-import { isTooDeep } from "../protocol/json.ts";
+import { asJson, isTooDeep } from "../protocol/json.ts";
 import type { MediaPart } from "../protocol/message.ts";
 import { isMasked, publicError } from "../protocol/public_error.ts";
 import type { Scope } from "../runs/run.ts";
-import { asJson, Steps } from "../runs/steps.ts";
+import { Steps } from "../runs/steps.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { traced } from "../runs/tracer.ts";
 import { Paused } from "../runs/waits.ts";

@@ -5,9 +5,8 @@
  */
 
 import { digest } from "../protocol/digest.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import { asJson, type JsonObject } from "../protocol/json.ts";
 import type { Scope } from "../runs/run.ts";
-import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
 import type { AnyAgent } from "./agent.ts";
 import {

@@ -5,11 +5,10 @@
  */
 
 import { failure } from "../protocol/error.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import { asJson, type JsonObject } from "../protocol/json.ts";
 import type { Message } from "../protocol/message.ts";
 import type { Journal } from "../runs/journal.ts";
 import type { Scope } from "../runs/run.ts";
-import { asJson } from "../runs/steps.ts";
 import { traced } from "../runs/tracer.ts";
 import type { AnyAgent } from "./agent.ts";
 import type { AgentAnswer } from "./answer.ts";

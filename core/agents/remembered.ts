@@ -7,9 +7,10 @@ import { digest } from "../protocol/digest.ts";
 import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Decision } from "../protocol/run.ts";
+import { journalOf } from "../runs/record.ts";
 import type { Run } from "../runs/run.ts";
 import { readOwned } from "../runs/store_errors.ts";
-import { Journal } from "../runs/journal.ts";
+import type { Journal } from "../runs/journal.ts";
 import type { Wait } from "../runs/waits.ts";
 
 /** One agent's tool, with exactly these arguments or, if there are none, any. */
@@ -84,5 +85,5 @@ export async function isRemembered(run: Run, call: Rule): Promise<boolean> {
   const user = await run.stopper.race(
     readOwned(settings.store, key, userId, { journal: true }),
   );
-  return covers(new Journal().load(user?.journal ?? []));
+  return covers(journalOf(user));
 }

@@ -3,9 +3,9 @@
  * @module
  */
 
+import { asJson } from "../protocol/json.ts";
 import { inParallel } from "../runs/pool.ts";
 import { emit, type Scope } from "../runs/run.ts";
-import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
 import type { CallState } from "./call_state.ts";
 import { execute } from "./execute.ts";

@@ -5,10 +5,10 @@
  */
 
 import { failure } from "../protocol/error.ts";
+import { asJson } from "../protocol/json.ts";
 import { publicError } from "../protocol/public_error.ts";
 import type { Outcome, Pause } from "../protocol/run.ts";
 import type { Run } from "../runs/run.ts";
-import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
 import type { AnyAgent } from "./agent.ts";
 import { type AgentAnswer, type AgentResult, summarize } from "./answer.ts";
@@ -48,9 +48,6 @@ export interface Opening {
   briefing: Briefing;
 }
 
-/** Clocks of different machines may disagree by this much. */
-const CLOCK_SKEW_MS = 60_000;
-
 /** Every check comes before the first change, since a run stores its changes however it ends. */
 export class Session {
   readonly #host: AgentHost;
@@ -71,7 +68,7 @@ export class Session {
   async start(opening: Opening): Promise<AgentResult> {
     const run = this.#run;
     const thread = this.#thread;
-    const retried = this.#isRetry() && await this.#retry();
+    const retried = await this.#retry();
     if (retried) return retried;
     await run.loadDeps();
     const loop = this.#loop(opening.briefing);
@@ -97,16 +94,14 @@ export class Session {
   async resume(answers: SignedAnswers): Promise<AgentResult> {
     const run = this.#run;
     const thread = this.#thread;
-    const retried = this.#isRetry() && await this.#retry();
+    const retried = await this.#retry();
     if (retried) return retried;
     if (answers.decider && answers.again) return this.#startApproved();
     // The thread may be paused in one run while an older, deferred call is decided.
     const named = Object.keys({ ...answers.decisions, ...answers.responses })
       .flatMap((id) => run.waits.get(id) ?? []);
     const aside = named.length > 0 && named.every((wait) => wait.deferred);
-    const paused = run.waits.open().some((wait) =>
-      wait.pauseId && !wait.deferred
-    );
+    const paused = run.waits.blocking().length > 0;
     if (aside) run.scope = named[0].scope;
     else if (paused && thread.latest!.target.name === run.plan.target.name) {
       run.restore();
@@ -143,7 +138,7 @@ export class Session {
   /** Runs approved calls now, which would otherwise wait for the owner's next message. */
   async #startApproved(): Promise<AgentResult> {
     const run = this.#run;
-    const paused = run.waits.shown().some((wait) => !wait.deferred);
+    const paused = run.waits.blocking().length > 0;
     if (!paused) await this.#thread.settle("the run was stopped");
     const origin = !paused && firstIdleCall(run);
     if (!origin) throw alreadyDecided();
@@ -229,7 +224,7 @@ export class Session {
 
   /** Whether a resume left the pause standing, so that its failure need not decline it. */
   #stillPaused(): boolean {
-    return this.#run.waits.shown().some((wait) => !wait.deferred) &&
+    return this.#run.waits.blocking().length > 0 &&
       !loadTurn(this.#thread)?.some(({ status }) => status === "started");
   }
 
@@ -247,28 +242,19 @@ export class Session {
     return this.#paused();
   }
 
-  #isRetry(): boolean {
-    const { request } = this.#run.options;
-    return request !== undefined && (request.firstTriedAt !== undefined ||
-      request.id === this.#thread.latest?.request);
-  }
-
   /** Takes up an earlier try of the same request. @returns `undefined` if that stored nothing. */
   async #retry(): Promise<AgentResult | undefined> {
     const run = this.#run;
     const thread = this.#thread;
-    const { id, firstTriedAt } = run.options.request!;
+    const { request } = run.options;
+    if (!request) return undefined;
     const { latest } = thread;
-    if (latest?.request !== id) {
-      for await (const { request, createdAt } of thread.backwards()) {
-        if (createdAt < firstTriedAt! - CLOCK_SKEW_MS) break;
-        if (request !== id) continue;
-        throw failure(
-          "OUTCOME_UNKNOWN",
-          "This request was taken earlier, and the thread has moved on. Read the thread for its outcome.",
-        );
-      }
-      return undefined;
+    if (latest?.request !== request.id) {
+      if (!await thread.broughtBy(request)) return undefined;
+      throw failure(
+        "OUTCOME_UNKNOWN",
+        "This request was taken earlier, and the thread has moved on. Read the thread for its outcome.",
+      );
     }
     if (latest.result) return latest.result;
     run.restore();

@@ -6,14 +6,13 @@
 
 import { failure } from "../protocol/error.ts";
 import { generateId } from "../protocol/id.ts";
-import { isObject } from "../protocol/json.ts";
+import { asJson, isObject } from "../protocol/json.ts";
 import type { Message, ToolCall, ToolResult } from "../protocol/message.ts";
 import { PartialJson } from "../protocol/partial_json.ts";
 import type { MultitaskStrategy, RunSink } from "../protocol/run.ts";
 import type { WhenBusy } from "../runs/acquire.ts";
 import type { RunOptions } from "../runs/options.ts";
 import type { RunPlan } from "../runs/run.ts";
-import { asJson } from "../runs/steps.ts";
 import type { AnyAgent } from "./agent.ts";
 import type { AgentResult } from "./answer.ts";
 import type { SignedAnswers } from "./answers.ts";

@@ -22,7 +22,7 @@ export async function strandedResults(
   const waits = new Waits(journal);
   const origin = journal.get<ThreadRun>("run");
   const results: StoredMessage[] = [];
-  if (!origin || waits.shown().some((wait) => !wait.deferred)) return results;
+  if (!origin || waits.blocking().length > 0) return results;
   await closeTurn({ journal, run: { journal, waits } }, {
     append(message) {
       const id = `msg_${diedAt}_${results.length}`;

@@ -7,8 +7,9 @@ import type { ErrorCode } from "../protocol/error.ts";
 import type { Message } from "../protocol/message.ts";
 import type { Hold } from "../runs/hold.ts";
 import type { Journal } from "../runs/journal.ts";
+import type { RunOptions } from "../runs/options.ts";
 import { Waits } from "../runs/waits.ts";
-import type { LogEntry } from "../store/store.ts";
+import type { LogEntry, LogRange } from "../store/store.ts";
 import type { AgentResult } from "./answer.ts";
 import type { Ledger } from "./call_state.ts";
 import {
@@ -65,12 +66,27 @@ interface Window {
 
 const MAX_KEPT_SYSTEM_MESSAGES = 20;
 const SCAN_PAGE = 200;
+/** Clocks of different machines may disagree by this much. */
+const CLOCK_SKEW_MS = 60_000;
 
 /** Reads a log entry. */
 export function parseMessage({ seq, value }: LogEntry): LoggedMessage {
   const message = JSON.parse(value);
   message.seq = seq;
   return message;
+}
+
+/** Yields a thread's messages from before a `seq`, newest first, reading a page at a time. */
+export async function* readBackwards(
+  read: (range: LogRange) => Promise<LogEntry[]>,
+  before?: number,
+): AsyncGenerator<LoggedMessage> {
+  while (true) {
+    const page = await read({ before, limit: SCAN_PAGE, newest: true });
+    yield* page.map(parseMessage).reverse();
+    if (page.length < SCAN_PAGE) return;
+    before = page[0].seq;
+  }
 }
 
 /** A held thread. It is also the {@link Transcript} of the run that holds it. */
@@ -232,17 +248,18 @@ export class Thread implements Transcript, Ledger {
   }
 
   /** Yields every message, newest first. */
-  async *backwards(): AsyncGenerator<LoggedMessage> {
-    let before: number | undefined;
-    while (true) {
-      const page = await this.hold.readLog({
-        before,
-        limit: SCAN_PAGE,
-        newest: true,
-      });
-      yield* page.map(parseMessage).reverse();
-      if (page.length < SCAN_PAGE) return;
-      before = page[0].seq;
+  backwards(): AsyncGenerator<LoggedMessage> {
+    return readBackwards((range) => this.hold.readLog(range));
+  }
+
+  /** The message that an earlier try of a request stored, if there was one. */
+  async broughtBy(
+    { id, firstTriedAt }: NonNullable<RunOptions["request"]>,
+  ): Promise<LoggedMessage | undefined> {
+    if (firstTriedAt === undefined) return undefined;
+    for await (const message of this.backwards()) {
+      if (message.createdAt < firstTriedAt - CLOCK_SKEW_MS) break;
+      if (message.request === id) return message;
     }
   }
 

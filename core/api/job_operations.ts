@@ -6,8 +6,8 @@
 import { checkInput } from "../agents/attachments.ts";
 import { failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
+import { asJson } from "../protocol/json.ts";
 import { shuttingDown } from "../runs/runner.ts";
-import { asJson } from "../runs/steps.ts";
 import type { RunTarget } from "../runs/waits.ts";
 import { hasExpired } from "../runtime/housekeeping.ts";
 import { startingState } from "../workflows/input.ts";

@@ -7,7 +7,7 @@
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import type { Hold } from "../runs/hold.ts";
 import { stopReason } from "../runs/hold.ts";
-import { Journal } from "../runs/journal.ts";
+import { isOwnedBy, journalOf } from "../runs/record.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import type { RunTarget } from "../runs/waits.ts";
@@ -116,10 +116,10 @@ export async function readJob(
 ): Promise<StoredJob> {
   const found = JOB_ID.test(id) &&
     await fromStore(store.read(jobKey(id), { journal: true }));
-  if (!found || found.head.owner !== (userId ?? null) || !found.head.summary) {
+  if (!found || !isOwnedBy(found.head, userId) || !found.head.summary) {
     throw noSuchJob();
   }
-  const ending = new Journal().load(found.journal).get<JobEnding>("ending");
+  const ending = journalOf(found).get<JobEnding>("ending");
   return { ...JSON.parse(found.head.summary), head: found.head, ending };
 }
 

@@ -3,7 +3,7 @@
  * @module
  */
 
-import type { JsonSchema } from "../protocol/json.ts";
+import { asJson, type JsonSchema } from "../protocol/json.ts";
 import { percentDecode } from "../protocol/percent.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
 import type { RouteContext } from "./context.ts";
@@ -118,7 +118,7 @@ export function inputSchema(
 ): JsonSchema | undefined {
   if (!input) return undefined;
   // The table's schemas share their parts, which a structured clone would too.
-  const schema: JsonSchema = JSON.parse(JSON.stringify(input));
+  const schema = asJson(input);
   const fields = fieldsOf(schema);
   const options = fieldsOf(fields.options);
   for (

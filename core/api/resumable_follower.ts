@@ -7,6 +7,7 @@ import { digest } from "../protocol/digest.ts";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import { patienceOf } from "../runs/acquire.ts";
+import { isOwnedBy, summaryOf } from "../runs/record.ts";
 import { shuttingDown } from "../runs/runner.ts";
 import { cancelled, inTime, Stopper } from "../runs/stopper.ts";
 import { fromStore, noAnswer } from "../runs/store_errors.ts";
@@ -81,7 +82,7 @@ export async function readStream(
     patienceOf(limits),
     noAnswer,
   );
-  if (!found || found.head.owner !== (userId ?? null)) return undefined;
+  if (!found || !isOwnedBy(found.head, userId)) return undefined;
   if (hasExpired(found.head, retention.streams)) {
     // Removed, not only hidden, since a key that is sent again needs its id.
     await runner.edit(
@@ -96,7 +97,7 @@ export async function readStream(
     });
     return undefined;
   }
-  return { ...JSON.parse(found.head.summary ?? "{}"), ...found };
+  return { ...summaryOf<StreamSummary>(found.head), ...found };
 }
 
 /** Reads a stream that the caller owns, and whose thread they may touch. */

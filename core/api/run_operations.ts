@@ -5,6 +5,7 @@
 
 import { failure } from "../protocol/error.ts";
 import { checkId } from "../runs/check.ts";
+import { isOwnedBy, type RunSummary, summaryOf } from "../runs/record.ts";
 import { accessDenied } from "../runs/store_errors.ts";
 import { Swarm } from "../swarms/swarm.ts";
 import { locateRun } from "../workflows/executor.ts";
@@ -59,8 +60,8 @@ async function findRun(call: Call): Promise<StoredRun> {
   const missing = accessDenied({ kind: "run", id });
   const found = await locateRun([checkpointsOf(api), api.runtime.store], id);
   if (!found) throw missing;
-  const owned = found.head.owner === (userId ?? null);
-  const { type, name, threadId } = JSON.parse(found.head.summary ?? "{}");
+  const owned = isOwnedBy(found.head, userId);
+  const { type, name, threadId } = summaryOf<RunSummary>(found.head);
   const workflow = workflowOf(api, found.head);
   const served = type === "swarm" ? Object.hasOwn(api.swarms, name) : workflow;
   const deciding = userId && Object(call.input).decisions;

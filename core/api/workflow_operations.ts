@@ -5,6 +5,7 @@
 
 import type { JsonSchema } from "../protocol/json.ts";
 import type { RunSink } from "../protocol/run.ts";
+import { type RunSummary, summaryOf } from "../runs/record.ts";
 import { accessDenied, readOwned } from "../runs/store_errors.ts";
 import { storeOf, workflowNameOf } from "../workflows/checkpoints.ts";
 import { WorkflowExecutor } from "../workflows/executor.ts";
@@ -73,7 +74,7 @@ export function workflowOf(
   { workflows }: RouteContext,
   head: RecordHead,
 ): AnyWorkflow | undefined {
-  const { name } = JSON.parse(head.summary ?? "{}");
+  const { name } = summaryOf<RunSummary>(head);
   const own = workflowNameOf(head);
   const fits = (workflow: AnyWorkflow): boolean => workflow.name === own;
   return Object.hasOwn(workflows, name) && fits(workflows[name])

@@ -29,3 +29,10 @@ export function isTooDeep(
   return limit === 0 ||
     Object.values(value).some((child) => isTooDeep(child, limit - 1));
 }
+
+/** A value as it will read back from a store. Throws if it is not JSON. */
+export function asJson<T>(value: T): T {
+  if (typeof value === "string") return value;
+  const text = JSON.stringify(value);
+  return text === undefined ? undefined as T : JSON.parse(text);
+}

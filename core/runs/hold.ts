@@ -15,6 +15,7 @@ import type {
   Store,
 } from "../store/store.ts";
 import type { Journal } from "./journal.ts";
+import { summaryOf } from "./record.ts";
 import { cancelled, type Stopper } from "./stopper.ts";
 import { fromStore, noAnswer, storeFailure } from "./store_errors.ts";
 
@@ -93,7 +94,7 @@ export class Hold {
 
   /** What listings show of the record. */
   get summary(): JsonObject {
-    return this.#summary ??= JSON.parse(this.head.summary ?? "{}");
+    return this.#summary ??= summaryOf<JsonObject>(this.head);
   }
 
   /** Merges fields into the summary. */

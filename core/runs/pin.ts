@@ -18,7 +18,7 @@ export function pausedGuests(thread: Journal): string[] {
  * unpins any other. Its summary shows which, as `waiting` and `pinned`.
  */
 export function pinIfUnsettled(hold: Hold): boolean {
-  const waiting = new Waits(hold.journal).open().some((wait) => wait.pauseId) ||
+  const waiting = new Waits(hold.journal).shown().length > 0 ||
     pausedGuests(hold.journal).length > 0;
   const pinned = waiting || !hold.journal.at("usage").isEmpty();
   if (pinned || hold.summary.pinned) {

@@ -217,7 +217,7 @@ export class Run implements Scope {
   pause(): Pause {
     this.#paused = true;
     this.waits.publish();
-    return this.waits.view(this.waits.open().filter((wait) => !wait.deferred));
+    return this.waits.view(this.waits.blocking());
   }
 
   /** Stores how the run ended and lets go of all that it holds. */

@@ -5,6 +5,7 @@
  */
 
 import { failure } from "../protocol/error.ts";
+import { asJson } from "../protocol/json.ts";
 import type { Interrupt } from "../protocol/run.ts";
 import { compileSchema, type Schema } from "../protocol/schema.ts";
 import { checkId } from "./check.ts";
@@ -208,11 +209,4 @@ export class Steps implements DurableSteps {
     await run.flush();
     return asJson(value);
   }
-}
-
-/** A value as it will read back from a store. Throws if it is not JSON. */
-export function asJson<T>(value: T): T {
-  if (typeof value === "string") return value;
-  const text = JSON.stringify(value);
-  return text === undefined ? undefined as T : JSON.parse(text);
 }

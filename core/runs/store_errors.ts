@@ -5,6 +5,7 @@
 
 import { CogitatorError, failure } from "../protocol/error.ts";
 import type { RecordKey, Snapshot, Store } from "../store/store.ts";
+import { isOwnedBy } from "./record.ts";
 
 /** Wraps a driver's error. One that a store raised on purpose passes through. */
 export function storeFailure(
@@ -43,7 +44,7 @@ export async function readOwned(
   parts?: Parameters<Store["read"]>[1],
 ): Promise<Snapshot | undefined> {
   const snapshot = await fromStore(store.read(key, parts));
-  if (snapshot && snapshot.head.owner !== (userId ?? null)) {
+  if (snapshot && !isOwnedBy(snapshot.head, userId)) {
     throw accessDenied(key);
   }
   return snapshot;

@@ -93,6 +93,11 @@ function addTo(index: Map<string, Set<string>>, { id, path }: Wait): void {
   }
 }
 
+/** Whether a question can no longer be answered. */
+export function isTooLate({ expiresAt }: Interrupt): boolean {
+  return Date.parse(expiresAt ?? "") <= Date.now();
+}
+
 /** The waits of one record. */
 export class Waits {
   readonly #root: Journal;
@@ -141,6 +146,11 @@ export class Waits {
   /** The open waits that have been in a pause, and so can be answered. */
   shown(): Wait[] {
     return this.open().filter((wait) => wait.pauseId);
+  }
+
+  /** The shown waits that the run stands still for. There are some exactly while it is paused. */
+  blocking(): Wait[] {
+    return this.shown().filter((wait) => !wait.deferred);
   }
 
   /** Who answered a wait that is gone; `undefined` if none had this id lately. */

@@ -6,6 +6,7 @@
 
 import { acquireWithin } from "../runs/acquire.ts";
 import { inParallel } from "../runs/pool.ts";
+import { summaryOf } from "../runs/record.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import type { RecordHead, RecordKind, Store } from "../store/store.ts";
@@ -107,9 +108,7 @@ async function forEachOf(
       store.list({ kind, owner, limit: PAGE, after }),
     );
     found.push(
-      ...page.filter(({ summary }) =>
-        summary && JSON.parse(summary).threadId === id
-      ),
+      ...page.filter((head) => summaryOf(head).threadId === id),
     );
     after = page[PAGE - 1];
   } while (after && after.updatedAt >= createdAt - HEAD_START_MS);

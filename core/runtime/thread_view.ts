@@ -121,7 +121,7 @@ export function viewMessages(
 }
 
 /** Shows a message, without what only providers and the runtime need. */
-export function viewMessage(message: StoredMessage): ThreadMessage {
+function viewMessage(message: StoredMessage): ThreadMessage {
   const { id, createdAt, role, content, tokenCount, metadata, toolCalls } =
     message;
   const view: ThreadMessage = {

@@ -11,9 +11,9 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { WhenBusy } from "../runs/acquire.ts";
 import { checkId } from "../runs/check.ts";
 import type { Hold } from "../runs/hold.ts";
-import { Journal } from "../runs/journal.ts";
 import { liveStreamOf } from "../runs/live_stream.ts";
 import { pausedGuests } from "../runs/pin.ts";
+import { journalOf, summaryOf } from "../runs/record.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore, readOwned } from "../runs/store_errors.ts";
 import { Waits } from "../runs/waits.ts";
@@ -49,6 +49,9 @@ export interface PostedMessage {
   metadata?: JsonObject;
 }
 
+/** What is shown of a thread's summary. */
+type Listed = { title?: string; agent?: string; waiting?: true };
+
 /** `cogitator.threads`. Another user's thread gives `THREAD_ACCESS_DENIED`. */
 export class Threads {
   readonly #runner: Runner;
@@ -77,17 +80,17 @@ export class Threads {
     });
     const now = Date.now();
     if (!record) return { id, messages: [], createdAt: now, updatedAt: now };
-    const { head: { createdAt, updatedAt, leased, summary }, log } = record;
+    const { head: { createdAt, updatedAt, leased }, log } = record;
     const page = log.slice(-(limit ?? 0));
-    const journal = new Journal().load(record.journal);
+    const journal = journalOf(record);
     const waits = new Waits(journal);
     const pausedRunIds = pausedGuests(journal);
-    const waiting = waits.open().filter((wait) => wait.pauseId);
-    const { agent } = JSON.parse(summary ?? "{}");
+    const waiting = waits.shown();
+    const { agent } = summaryOf<Listed>(record.head);
     const live = leased ? liveStreamOf(journal) : undefined;
     const stranded = leased || before !== undefined
       ? []
-      : await strandedResults(new Journal().load(record.journal), updatedAt);
+      : await strandedResults(journalOf(record), updatedAt);
     return {
       id,
       messages: viewMessages([...page.map(parseMessage), ...stranded], live),
@@ -130,7 +133,7 @@ export class Threads {
     );
     const threads = heads.slice(0, limit).map((head): ThreadSummary => {
       const { id, createdAt, updatedAt, leased } = head;
-      const { title, agent, waiting } = JSON.parse(head.summary ?? "{}");
+      const { title, agent, waiting } = summaryOf<Listed>(head);
       const status = leased ? "running" : waiting ? "paused" : "idle";
       return { id, title, agent, status, createdAt, updatedAt };
     });

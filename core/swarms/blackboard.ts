@@ -5,12 +5,12 @@
 
 import { failure } from "../protocol/error.ts";
 import {
+  asJson,
   isTooDeep,
   type JsonObject,
   MAX_JSON_DEPTH,
 } from "../protocol/json.ts";
 import { Journal } from "../runs/journal.ts";
-import { asJson } from "../runs/steps.ts";
 import type { SwarmEvents } from "./events.ts";
 
 /** A swarm's shared state. */

@@ -10,7 +10,8 @@
 import { digest } from "../protocol/digest.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type { Hold } from "../runs/hold.ts";
-import { Journal } from "../runs/journal.ts";
+import type { Journal } from "../runs/journal.ts";
+import { journalOf } from "../runs/record.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore, readOwned } from "../runs/store_errors.ts";
 import type { RecordKey, Snapshot } from "../store/store.ts";
@@ -98,7 +99,7 @@ export async function viewBlackboard(
 ): Promise<BlackboardView> {
   const parts = { journal: true };
   const view = (record?: Snapshot): BlackboardView => {
-    const board = boardIn(new Journal().load(record?.journal ?? []), swarm);
+    const board = boardIn(journalOf(record), swarm);
     const sections = new Blackboard(config.blackboard, board).toJSON();
     return record?.head.kind === "thread"
       ? { sections, threadId: record.head.id }
@@ -114,7 +115,7 @@ export async function viewBlackboard(
   while (true) {
     const own = await readOwned(store, ownKey, userId, parts);
     const { sections, threadId, runId } =
-      new Journal().load(own?.journal ?? []).get<Latest>("latest") ?? {};
+      journalOf(own).get<Latest>("latest") ?? {};
     if (sections) return { sections };
     const id = threadId ?? runId;
     if (id === undefined || id === gone) return view();

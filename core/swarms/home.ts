@@ -7,12 +7,12 @@
 import type { Input } from "../agents/messages.ts";
 import { type Guest, Thread } from "../agents/thread.ts";
 import { failure } from "../protocol/error.ts";
+import { asJson } from "../protocol/json.ts";
 import type { Message } from "../protocol/message.ts";
 import type { Journal } from "../runs/journal.ts";
 import { pinIfUnsettled } from "../runs/pin.ts";
 import type { Run } from "../runs/run.ts";
 import type { Runner } from "../runs/runner.ts";
-import { asJson } from "../runs/steps.ts";
 import type { Blackboard } from "./blackboard.ts";
 import { boardIn, saveLatest } from "./board_view.ts";
 

@@ -12,6 +12,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import { publicError } from "../protocol/public_error.ts";
 import { checkId } from "../runs/check.ts";
 import type { RunOptions } from "../runs/options.ts";
+import { type RunSummary, summaryOf } from "../runs/record.ts";
 import type { Run, RunPlan } from "../runs/run.ts";
 import { accessDenied, readOwned } from "../runs/store_errors.ts";
 import type { RunTarget } from "../runs/waits.ts";
@@ -71,7 +72,7 @@ export async function resume(
   checkId(runId ?? null, "runId");
   const key = { kind: "run", id: runId } as const;
   const stored = await readOwned(host.runner.settings.store, key, userId);
-  const { type, name, threadId } = JSON.parse(stored?.head.summary ?? "{}");
+  const { type, name, threadId } = summaryOf<RunSummary>(stored?.head);
   if (type !== target.type || name !== target.name) throw accessDenied(key);
   return await see(
     leg,

@@ -4,10 +4,9 @@
  */
 
 import { failure } from "../protocol/error.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import { asJson, type JsonObject } from "../protocol/json.ts";
 import type { RunOptions } from "../runs/options.ts";
 import type { Runner } from "../runs/runner.ts";
-import { asJson } from "../runs/steps.ts";
 import type { Leg } from "./legs.ts";
 import type { SwarmResult } from "./result.ts";
 

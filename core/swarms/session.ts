@@ -11,11 +11,10 @@
 import type { Awaitable } from "../agents/agent.ts";
 import type { AgentHost } from "../agents/host.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
-import type { JsonObject } from "../protocol/json.ts";
+import { asJson, type JsonObject } from "../protocol/json.ts";
 import type { Journal } from "../runs/journal.ts";
 import { untilPaused } from "../runs/pool.ts";
 import type { Run } from "../runs/run.ts";
-import { asJson } from "../runs/steps.ts";
 import { Paused } from "../runs/waits.ts";
 import { Blackboard } from "./blackboard.ts";
 import type { SwarmConfig } from "./config.ts";

@@ -7,7 +7,8 @@ import { failure } from "../protocol/error.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { randomUUID } from "../protocol/id.ts";
 import { checkId } from "../runs/check.ts";
-import { Journal } from "../runs/journal.ts";
+import type { Journal } from "../runs/journal.ts";
+import { journalOf, summaryOf } from "../runs/record.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import {
   inMemoryStore,
@@ -72,9 +73,7 @@ export class CheckpointStore {
     const found = await fromStore(
       this.store.read({ kind: "run", id }, { journal: true }),
     );
-    return found
-      ? toCheckpoint(found.head, new Journal().load(found.journal))
-      : null;
+    return found ? toCheckpoint(found.head, journalOf(found)) : null;
   }
 
   /** The checkpoints of a workflow, the most recently changed first. */
@@ -141,8 +140,8 @@ export function storeOf(checkpoints: Store | CheckpointStore): Store {
 }
 
 /** The name of the workflow whose run a record holds, if it holds one. */
-export function workflowNameOf({ summary }: RecordHead): string | undefined {
-  return JSON.parse(summary ?? "{}").workflow;
+export function workflowNameOf(head: RecordHead): string | undefined {
+  return summaryOf<{ workflow?: string }>(head).workflow;
 }
 
 function toCheckpoint(head: RecordHead, journal: Journal): Checkpoint | null {

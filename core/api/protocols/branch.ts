@@ -3,13 +3,11 @@
  * @module
  */
 
-import { type LoggedMessage, parseMessage } from "../../agents/thread.ts";
+import { type LoggedMessage, readBackwards } from "../../agents/thread.ts";
 import { readOwned } from "../../runs/store_errors.ts";
 import type { Call } from "../operation.ts";
 import { isNamed, type Recent } from "./recent.ts";
 import type { Submission } from "./submission.ts";
-
-const PAGE = 200;
 
 /**
  * For a new message that `branches`, the stored user message in whose place
@@ -24,20 +22,16 @@ export async function findSibling(
   const isParent = isNamed(message.follows);
   if (isParent(question)) return undefined;
   let sibling: LoggedMessage | undefined;
-  for (let before = question.seq + 1;;) {
-    const { log = [] } = await readOwned(
-      store,
-      { kind: "thread", id },
-      userId,
-      { log: { limit: PAGE, before, newest: true } },
-    ) ?? {};
-    for (const stored of log.map(parseMessage).reverse()) {
-      if (stored.role !== "user") continue;
-      if (isParent(stored)) return sibling;
-      if (!stored.posted) sibling = stored;
-    }
-    // A message that follows one that never arrived is simply the next.
-    if (log.length < PAGE) return message.follows ? undefined : sibling;
-    before = log[0].seq;
+  const key = { kind: "thread", id } as const;
+  const earlier = readBackwards(
+    async (log) => (await readOwned(store, key, userId, { log }))?.log ?? [],
+    question.seq + 1,
+  );
+  for await (const stored of earlier) {
+    if (stored.role !== "user") continue;
+    if (isParent(stored)) return sibling;
+    if (!stored.posted) sibling = stored;
   }
+  // A message that follows one that never arrived is simply the next.
+  return message.follows ? undefined : sibling;
 }

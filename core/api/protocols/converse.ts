@@ -105,7 +105,7 @@ function stillHolds(
 }
 
 function asStored({ threadId, shown }: Submission, recent: Recent): Conclusion {
-  const waiting = recent.waits.shown().filter((wait) => !wait.deferred);
+  const waiting = recent.waits.blocking();
   return {
     threadId,
     events: missedEvents(recent, shown),

@@ -10,7 +10,8 @@
 import { digest } from "../../protocol/digest.ts";
 import { failure } from "../../protocol/error.ts";
 import { acquireWithin, patienceOf } from "../../runs/acquire.ts";
-import { Journal } from "../../runs/journal.ts";
+import type { Journal } from "../../runs/journal.ts";
+import { journalOf } from "../../runs/record.ts";
 import { noAnswer, readOwned } from "../../runs/store_errors.ts";
 import type { Call } from "../operation.ts";
 
@@ -72,7 +73,7 @@ export async function guardRetries<Input>(
   if (isRetry) {
     const parts = { journal: true };
     const found = await readOwned(store, await keyOf(), userId, parts);
-    if (found) check(new Journal().load(found.journal));
+    if (found) check(journalOf(found));
   }
   let noted: Promise<void> | undefined;
   return { ...call, beforeTool: () => noted ??= leaveNote() };

@@ -7,7 +7,7 @@ import { notPaused } from "../../agents/answers.ts";
 import { type CogitatorError, failure } from "../../protocol/error.ts";
 import { generateId } from "../../protocol/id.ts";
 import type { Answers } from "../../protocol/run.ts";
-import type { Wait } from "../../runs/waits.ts";
+import { isTooLate, type Wait } from "../../runs/waits.ts";
 import { ANSWER_FIELDS, object } from "../schemas.ts";
 import { invalid, validate } from "../validate.ts";
 import { shortHash, ticketOf, waitIdOf } from "./ids.ts";
@@ -91,7 +91,7 @@ function answering(open: Map<Wait, SentAnswer>): Plan {
       decisions.push([id, cancelled ? { approved: false } : decision ?? {}]);
     } else if (!cancelled) responses.push([id, value]);
     // A tool can go on from a question that expired, but not from one that is open.
-    else if (!(Date.parse(question.expiresAt ?? "") <= Date.now())) {
+    else if (!isTooLate(question)) {
       return { does: "cancel" };
     }
   }
@@ -148,7 +148,7 @@ function goingOn(
   const last = reply.at(-1);
   const answered = last?.role === "assistant" && !last.toolCalls &&
     !last.metadata?.interrupted;
-  if (answered || waits.shown().some((wait) => !wait.deferred)) {
+  if (answered || waits.blocking().length > 0) {
     return { does: "replay" };
   }
   if (!latest) return { does: "replay", cancelled: true };

@@ -11,7 +11,7 @@ import {
 import { loadTurn, resultOf } from "../../agents/turn.ts";
 import type { ToolResult } from "../../protocol/message.ts";
 import type { RunEvent } from "../../protocol/run.ts";
-import { Journal } from "../../runs/journal.ts";
+import { journalOf } from "../../runs/record.ts";
 import { readOwned } from "../../runs/store_errors.ts";
 import { Waits } from "../../runs/waits.ts";
 import type { RecordHead } from "../../store/store.ts";
@@ -86,7 +86,7 @@ export async function readRecent(
       journal: before === undefined,
     });
   const record = await read(FIRST_PAGE);
-  const journal = record ? new Journal().load(record.journal) : new Journal();
+  const journal = journalOf(record);
   const waits = new Waits(journal);
   const recent: Recent = {
     busy: !!record?.head.leased,

@@ -7,6 +7,7 @@
 import type { FinishReason } from "../../protocol/chunk.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { Usage } from "../../protocol/usage.ts";
+import { hashOf } from "../../runs/places.ts";
 import type { Conversation } from "./conversation.ts";
 
 /** A reply in the course of being written. */
@@ -100,9 +101,5 @@ export const SIGNED = "scripted";
 
 /** Signs text. Any scripted model can check the result, even in another process. */
 export function sign(text: string): string {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < text.length; i++) {
-    hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
-  }
-  return SIGNED + (hash >>> 0).toString(16).padStart(8, "0");
+  return SIGNED + (hashOf(text) >>> 0).toString(16).padStart(8, "0");
 }
