@@ -4,7 +4,7 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
+import { type ErrorCode, failure } from "../protocol/error.ts";
 import { generateId } from "../protocol/id.ts";
 import { asJson, isObject } from "../protocol/json.ts";
 import type { Message, ToolCall, ToolResult } from "../protocol/message.ts";
@@ -74,6 +74,15 @@ export const WHEN_BUSY: Readonly<Record<MultitaskStrategy, WhenBusy>> = {
   rollback: "interrupt",
 };
 
+/** Refuses a `multitaskStrategy` that does not exist. */
+export function checkStrategy(strategy: string, code: ErrorCode): void {
+  if (Object.hasOwn(WHEN_BUSY, strategy)) return;
+  throw failure(
+    code,
+    `multitaskStrategy must be one of ${Object.keys(WHEN_BUSY).join(", ")}.`,
+  );
+}
+
 /** Runs an agent on a thread. */
 export async function runAgent(
   host: AgentHost,
@@ -82,12 +91,7 @@ export async function runAgent(
 ): Promise<AgentResult> {
   const { input, fromMessageId, threadId = generateId("thread") } = options;
   const strategy = options.multitaskStrategy ?? host.multitaskStrategy;
-  if (!Object.hasOwn(WHEN_BUSY, strategy)) {
-    throw failure(
-      "INVALID_INPUT",
-      `multitaskStrategy must be one of ${Object.keys(WHEN_BUSY).join(", ")}.`,
-    );
-  }
+  checkStrategy(strategy, "INVALID_INPUT");
   if (input !== undefined || fromMessageId === undefined) checkInput(input);
   const briefing = briefingOf(options);
   const opening = {

@@ -4,7 +4,7 @@
  */
 
 import type { ErrorCode } from "../protocol/error.ts";
-import type { Message } from "../protocol/message.ts";
+import { getTextContent, type Message } from "../protocol/message.ts";
 import type { Hold } from "../runs/hold.ts";
 import type { Journal } from "../runs/journal.ts";
 import type { RunOptions } from "../runs/options.ts";
@@ -183,9 +183,7 @@ export class Thread implements Transcript, Ledger {
   /** The loaded conversation in words alone, for agents that do not share its tools. */
   history(): Message[] {
     return this.messages.flatMap(({ role, content }) => {
-      const text = typeof content === "string"
-        ? content
-        : content.map((part) => part.type === "text" ? part.text : "").join("");
+      const text = getTextContent({ content: content as Message["content"] });
       return text ? [{ role, content: text }] : [];
     });
   }

@@ -4,16 +4,18 @@
  */
 
 import type { AnyAgent } from "../agents/agent.ts";
+import { WHEN_BUSY } from "../agents/start.ts";
 import { CogitatorError } from "../protocol/error.ts";
 import { runOptionsOf } from "./caller.ts";
 import { keepingAlive } from "./decision.ts";
+import { uuidOf } from "./idempotency.ts";
 import {
   type Call,
   defineOperation,
   type Operation,
   streamed,
 } from "./operation.ts";
-import { checkContext, findNamed } from "./policy.ts";
+import { checkContext, checkOwnerEarly, findNamed } from "./policy.ts";
 import { AgentEncoder, ResumeEncoder } from "./run_encoder.ts";
 import {
   ANSWER_FIELDS,
@@ -42,8 +44,6 @@ import {
   toAgentRunResponse,
 } from "./wire.ts";
 
-const UUID_LENGTH = 36;
-
 const RUN_ANSWER = object({
   output: STRING,
   threadId: STRING,
@@ -68,7 +68,7 @@ export function findAgent({ api, params }: Call): AnyAgent {
 }
 
 /** Whether an error is the refusal of another user's thread. */
-export function isForeignThread(error: unknown): boolean {
+function isForeignThread(error: unknown): boolean {
   return CogitatorError.isCogitatorError(error) &&
     error.code === "THREAD_ACCESS_DENIED";
 }
@@ -107,7 +107,7 @@ export const runAgent: Operation<AgentRunRequest, AgentRunResponse, AnyAgent> =
       context: OBJECT,
       threadId: ID,
       fromMessageId: ID,
-      multitaskStrategy: oneOf("enqueue", "reject", "interrupt", "rollback"),
+      multitaskStrategy: oneOf(...Object.keys(WHEN_BUSY)),
     }),
     check(call) {
       const { input, threadId, fromMessageId } = call.input;
@@ -122,10 +122,7 @@ export const runAgent: Operation<AgentRunRequest, AgentRunResponse, AnyAgent> =
     async handle(call, agent) {
       const { api: { runtime }, input: body, request } = call;
       const options = await runOptionsOf(call);
-      // The run checks this too, but only after its first event has opened the stream.
-      if (body.threadId && call.sink) {
-        await runtime.threads.check(body.threadId, { userId: options.userId });
-      }
+      await checkOwnerEarly(call, body.threadId);
       return toAgentRunResponse(
         await runtime.run(agent, {
           ...options,
@@ -134,7 +131,7 @@ export const runAgent: Operation<AgentRunRequest, AgentRunResponse, AnyAgent> =
           context: body.context,
           // Every try of one request must land on the same new thread.
           threadId: body.threadId ??
-            (request && `thread_${request.id.slice(-UUID_LENGTH)}`),
+            (request && `thread_${uuidOf(request)}`),
           fromMessageId: body.fromMessageId,
           multitaskStrategy: body.multitaskStrategy,
         }),
@@ -144,7 +141,7 @@ export const runAgent: Operation<AgentRunRequest, AgentRunResponse, AnyAgent> =
   };
 
 /** `POST /agents/:name/resume`, for the thread's owner or for an approver. */
-export const resumeAgent: Operation<
+const resumeAgent: Operation<
   AgentResumeRequest,
   AgentRunResponse | DecisionResponse,
   AnyAgent

@@ -14,7 +14,7 @@ import type { Logger } from "../runs/logger.ts";
 import { cameAfterEffect } from "../runs/runner.ts";
 
 /** The HTTP status of each code. */
-export const STATUS_OF_CODE: Readonly<Record<ErrorCode, number>> = {
+const STATUS_OF_CODE: Readonly<Record<ErrorCode, number>> = {
   AGENT_MAX_ITERATIONS: 400,
   CONTENT_REFUSED: 400,
   INTERRUPT_ANSWER_INVALID: 400,

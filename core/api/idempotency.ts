@@ -13,7 +13,7 @@ import { cancelled, Stopper } from "../runs/stopper.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import { type Refusal, refusalOf, refuseAgain } from "./errors.ts";
 import type { Call, Operation } from "./operation.ts";
-import { mayTouch } from "./policy.ts";
+import { checkThread } from "./policy.ts";
 import { invalid } from "./validate.ts";
 
 /** The longest key. */
@@ -114,6 +114,11 @@ async function answerOnce<Input, Answer>(
   }
 }
 
+/** The UUID that a request's id ends in, from which all its tries name what they make. */
+export function uuidOf({ id }: { id: string }): string {
+  return id.slice(-36);
+}
+
 /** The call's `Idempotency-Key`, checked. */
 export function keyOf(call: Call): string | undefined {
   // The header's standard writes the key in quotes; most clients do not.
@@ -178,9 +183,7 @@ async function replay<Answer>(
   if ("refusal" in ending) throw refuseAgain(ending.refusal);
   const { answer, threadId: id } = ending;
   if (id === undefined) return answer;
-  if (!await mayTouch(call, id)) {
-    throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
-  }
+  await checkThread(call, id);
   const thread = await fromStore(
     call.api.runtime.store.read({ kind: "thread", id }),
   );

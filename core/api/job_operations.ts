@@ -12,6 +12,7 @@ import type { RunTarget } from "../runs/waits.ts";
 import { hasExpired } from "../runtime/housekeeping.ts";
 import { startingState } from "../workflows/input.ts";
 import { runAgent } from "./agent_operations.ts";
+import { uuidOf } from "./idempotency.ts";
 import {
   cancelJob,
   type JobQueue,
@@ -30,12 +31,10 @@ import {
   toJobResponse,
 } from "./job_wire.ts";
 import type { Call, Operation } from "./operation.ts";
-import { mayTouch } from "./policy.ts";
+import { checkThread } from "./policy.ts";
 import type { Position } from "./resumable_follower.ts";
 import { runSwarm } from "./swarm_operations.ts";
 import { runWorkflow } from "./workflow_operations.ts";
-
-const UUID_LENGTH = 36;
 
 function queueOf({ api }: Call): JobQueue {
   if (api.queue) return api.queue;
@@ -70,7 +69,7 @@ function inBackground<Input, Target>(
       const { api, caller, input, request } = call;
       const { userId } = caller;
       // Every try of one request must land on the same job.
-      const uuid = request?.id.slice(-UUID_LENGTH) ?? randomUUID();
+      const uuid = request ? uuidOf(request) : randomUUID();
       const id = `job_${uuid}`;
       const named = foreground.threadId?.(call);
       const threadId = named ??
@@ -105,8 +104,8 @@ async function findJob(call: Call): Promise<StoredJob> {
   if (job.ended && hasExpired(job.head, api.runtime.retention.runs)) {
     throw noSuchJob();
   }
-  if (await mayTouch(call, job.threadId)) return job;
-  throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
+  await checkThread(call, job.threadId);
+  return job;
 }
 
 const getJob: Operation<unknown, JobResponse, StoredJob> = {

@@ -8,7 +8,7 @@ import { checkId } from "../runs/check.ts";
 import { checkAnonymous } from "./caller.ts";
 import { idempotently } from "./idempotency.ts";
 import type { Call, Operation } from "./operation.ts";
-import { mayTouch } from "./policy.ts";
+import { checkThread } from "./policy.ts";
 import { validate } from "./validate.ts";
 
 /**
@@ -27,9 +27,7 @@ export async function admit<Input, Target>(
   operation.check?.(call, target);
   const threadId = operation.threadId?.(call);
   checkId(threadId, "threadId");
-  if (api.authorizeThread && !await mayTouch(call, threadId)) {
-    throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
-  }
+  if (api.authorizeThread) await checkThread(call, threadId);
   return target;
 }
 

@@ -70,6 +70,23 @@ export async function mayTouch(
     await api.authorizeThread(caller.auth, threadId);
 }
 
+/** Refuses a caller whom the app's `authorizeThread` does not let touch a thread. */
+export async function checkThread(
+  call: Call,
+  threadId: string | undefined,
+): Promise<void> {
+  if (await mayTouch(call, threadId)) return;
+  throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
+}
+
+/** Refuses another user's thread. Its run would too, but only after its first event has opened the stream. */
+export async function checkOwnerEarly(
+  { api, caller: { userId }, sink }: Call,
+  threadId: string | undefined,
+): Promise<void> {
+  if (threadId && sink) await api.runtime.threads.check(threadId, { userId });
+}
+
 /** Leaves out of a listing whatever is on a thread that the caller may not touch. */
 export async function touchable<T>(
   call: Call,

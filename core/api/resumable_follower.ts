@@ -17,7 +17,7 @@ import { refusalOf } from "./errors.ts";
 import type { EventStream } from "./event_stream.ts";
 import { createErrorEvent } from "./events.ts";
 import type { Call, Operation } from "./operation.ts";
-import { mayTouch } from "./policy.ts";
+import { checkThread } from "./policy.ts";
 import { framesOf } from "./resumable_batch.ts";
 import { isWrittenBy, streamKey, type StreamSummary } from "./resumable_log.ts";
 
@@ -107,8 +107,8 @@ export async function findStream(
 ): Promise<StoredStream> {
   const found = await readStream(call, id);
   if (!found) throw noSuchStream();
-  if (await mayTouch(call, found.threadId)) return found;
-  throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
+  await checkThread(call, found.threadId);
+  return found;
 }
 
 /**

@@ -3,7 +3,6 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
 import { checkId } from "../runs/check.ts";
 import { isOwnedBy, type RunSummary, summaryOf } from "../runs/record.ts";
 import { accessDenied } from "../runs/store_errors.ts";
@@ -12,8 +11,8 @@ import { locateRun } from "../workflows/executor.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
 import { keepingAlive } from "./decision.ts";
 import { type Call, type Operation, streamed } from "./operation.ts";
-import { mayTouch } from "./policy.ts";
-import { RunEncoder } from "./run_encoder.ts";
+import { checkThread, mayTouch } from "./policy.ts";
+import { AgentEncoder } from "./run_encoder.ts";
 import { DECIDED, object } from "./schemas.ts";
 import { withSwarm } from "./swarm_operations.ts";
 import {
@@ -66,10 +65,9 @@ async function findRun(call: Call): Promise<StoredRun> {
   const served = type === "swarm" ? Object.hasOwn(api.swarms, name) : workflow;
   const deciding = userId && Object(call.input).decisions;
   if (!served || !(owned || deciding)) throw missing;
-  if (await mayTouch(call, threadId)) return { owned, name, workflow };
-  throw owned
-    ? failure("THREAD_FORBIDDEN", "You may not use this thread.")
-    : missing;
+  if (owned) await checkThread(call, threadId);
+  else if (!await mayTouch(call, threadId)) throw missing;
+  return { owned, name, workflow };
 }
 
 function decide(
@@ -84,13 +82,6 @@ function decide(
     })
     : new Swarm(api.runtime, api.swarms[name])
       .decide(params.id, { ...options, servedAs: name });
-}
-
-/** An approver's stream, which shows nothing of the run. */
-class DecisionEncoder extends RunEncoder<DecisionResponse> {
-  finish({ status }: DecisionResponse): void {
-    this.end({ status });
-  }
 }
 
 const resumeRun: Operation<RunResumeRequest, RunResumeResponse, StoredRun> = {
@@ -125,7 +116,7 @@ export const runOperations: readonly Operation[] = [
     path: "/runs/:id/resume/stream",
     stream: (frames, _, { owned, workflow }) =>
       !owned
-        ? new DecisionEncoder(frames)
+        ? new AgentEncoder(frames)
         : workflow
         ? new WorkflowEncoder(frames)
         : new SwarmEncoder(frames),

@@ -81,7 +81,7 @@ export const TOOL_CALL: JsonSchema = object({
 });
 
 /** A text, image or file part of a message. */
-export const PART: JsonSchema = object(
+const PART: JsonSchema = object(
   { type: oneOf("text", "image", "file") },
   {
     text: STRING,

@@ -4,7 +4,6 @@
  */
 
 import { MAX_TIMER_DELAY } from "../chat/options.ts";
-import { failure } from "../protocol/error.ts";
 import type { SwarmConfig } from "../swarms/config.ts";
 import { membersOf } from "../swarms/members.ts";
 import type { SwarmResult } from "../swarms/result.ts";
@@ -18,7 +17,13 @@ import {
   type Operation,
   streamed,
 } from "./operation.ts";
-import { capped, checkContext, findNamed, mayTouch } from "./policy.ts";
+import {
+  capped,
+  checkContext,
+  checkOwnerEarly,
+  checkThread,
+  findNamed,
+} from "./policy.ts";
 import { ID, listOf, OBJECT, object, STRING, TEXT } from "./schemas.ts";
 import {
   SWARM_ANSWER,
@@ -109,12 +114,7 @@ export const runSwarm: Operation<
   startsWork: true,
   async handle(call) {
     const { input, context, threadId, timeout } = call.input;
-    // The run checks this too, but only after its first event has opened the stream.
-    if (threadId && call.sink) {
-      await call.api.runtime.threads.check(threadId, {
-        userId: call.caller.userId,
-      });
-    }
+    await checkOwnerEarly(call, threadId);
     return await withSwarm(
       call,
       call.params.name,
@@ -139,9 +139,7 @@ const getBlackboard = defineOperation({
     const { sections, threadId } = await new Swarm(api.runtime, config)
       .readBlackboard({ userId, threadId: input.threadId, servedAs });
     // The latest run may have led to a thread that the request did not name.
-    if (!input.threadId && !await mayTouch(call, threadId)) {
-      throw failure("THREAD_FORBIDDEN", "You may not use this thread.");
-    }
+    if (!input.threadId) await checkThread(call, threadId);
     return { sections };
   },
   answer: object({ sections: OBJECT }),

@@ -135,7 +135,7 @@ export function toSwarmRunResponse(result: SwarmResult): SwarmRunResponse {
 }
 
 /** The data of the `swarm_completed` event. */
-export function swarmCompletion(answer: SwarmRunResponse): JsonObject {
+function swarmCompletion(answer: SwarmRunResponse): JsonObject {
   return {
     ...pick(answer, [
       "swarmId",

@@ -4,7 +4,7 @@
  */
 
 import type { FileResolver } from "../agents/host.ts";
-import { WHEN_BUSY } from "../agents/start.ts";
+import { checkStrategy } from "../agents/start.ts";
 import { failure } from "../protocol/error.ts";
 import type { MultitaskStrategy } from "../protocol/run.ts";
 import { checkKeys, checkPositive } from "../runs/check.ts";
@@ -59,11 +59,11 @@ export function checkConfig(config: CogitatorConfig): void {
   const { memory, multitaskStrategy = "enqueue" } = config;
   const fault = memory !== undefined && typeof memory?.acquire !== "function"
     ? "memory must be a store, such as inMemoryStore() or sqliteStore({ path })"
-    : config.tracer !== undefined && typeof config.tracer?.trace !== "function"
-    ? "tracer must be the result of `await openTelemetry()`"
-    : !Object.hasOwn(WHEN_BUSY, multitaskStrategy) &&
-      `multitaskStrategy must be one of ${Object.keys(WHEN_BUSY).join(", ")}`;
+    : config.tracer !== undefined &&
+      typeof config.tracer?.trace !== "function" &&
+      "tracer must be the result of `await openTelemetry()`";
   if (fault) throw failure("CONFIGURATION_ERROR", `${fault}.`);
+  checkStrategy(multitaskStrategy, "CONFIGURATION_ERROR");
 }
 
 /** Lays checked, positive numbers over their defaults. */

@@ -7,6 +7,7 @@ import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
 import { CogitatorError, failure } from "../../core/protocol/error.ts";
 import type { RunSink } from "../../core/protocol/run.ts";
+import { shuttingDown } from "../../core/runs/runner.ts";
 import {
   checkDepth,
   type ClientFrame,
@@ -144,9 +145,7 @@ export class Connection {
         "A run is already in progress on this connection. Wait for it, or send stop.",
       );
     }
-    if (this.#leaving) {
-      throw failure("UNAVAILABLE", "The server is shutting down.");
-    }
+    if (this.#leaving) throw shuttingDown();
     checkDepth(payload);
     const controller = new AbortController();
     this.#unended++;
