@@ -24,7 +24,7 @@ const wheel = Array.from(
   () => new Map<ServerResponse, number>(),
 );
 let joined = 0;
-let turned = Math.floor(performance.now());
+let turned = 0;
 let ticker: ReturnType<typeof setInterval> | undefined;
 let open = 0;
 const refusedOnce = new Set<string>();
@@ -45,7 +45,6 @@ function begin(response: ServerResponse): ServerResponse {
 }
 
 function pace(response: ServerResponse, first = ""): void {
-  ticker ??= setInterval(turn, 1);
   begin(response).write(head + first);
   // A prime stride spreads any number of streams evenly.
   const due = wheel[joined++ * 7_919 % wheel.length].set(response, 0);
@@ -87,6 +86,16 @@ const server = createServer(async (request, response) => {
 /** Starts listening. @returns The base URL. */
 export async function start(): Promise<string> {
   return `${await listen(server)}/v1`;
+}
+
+/**
+ * Starts or stops the paced streams' tokens. They stop while streams are opened,
+ * since Node accepts one connection in each turn of its event loop.
+ */
+export function speak(on: boolean): void {
+  clearInterval(ticker);
+  turned = Math.floor(performance.now());
+  if (on) ticker = setInterval(turn, 1);
 }
 
 /** Ends every paced stream, with a last token that says how many came before. */

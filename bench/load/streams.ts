@@ -53,18 +53,20 @@ class Audience {
     this.#readings.push(reading.catch((e) => this.faults.push(e.message)));
   }
 
-  /** Opens streams, and lets them settle. */
+  /** Opens streams, and begins to read them. */
   async open(runs: number, url: string, body: object): Promise<void> {
     const one = async () => this.read(await post(url, body));
     await drive(one, { callers: 20, runs });
-    await sleep(SETTLE_MS);
   }
 
   /** Gives the microseconds from the model's write to our read, for each token of one window. */
-  async watch(): Promise<RecordableHistogram> {
+  async watch({ model }: Rig): Promise<RecordableHistogram> {
+    await model.call("speak", true);
+    await sleep(SETTLE_MS);
     const delays = this.#delays = createHistogram();
     await sleep(WINDOW_MS);
     this.#delays = undefined;
+    await model.call("speak", false);
     return delays;
   }
 
@@ -108,22 +110,21 @@ export async function openStreams(total: number): Promise<Finding[]> {
   await control.open(reading, `${rig.baseUrl}/chat/completions`, {
     messages: [{ role: "user", content: "pace" }],
   });
-  const direct = await control.watch();
+  const direct = await control.watch(rig);
   await control.finish(rig);
   assert.deepEqual(control.faults, []);
 
   const audience = new Audience();
   const empty = await server.call<Memory>("memory");
   await audience.open(reading, url, { input: "pace" });
-  const alone = await audience.watch();
+  const alone = await audience.watch(rig);
   const open = await server.call<Memory>("memory");
 
   const stalled = await stall(rig, url, stalling);
   const full = await server.call<Memory>("memory");
-  await sleep(SETTLE_MS);
   const taken = await server.call("mostRead", stalling);
   const cpuBefore = await server.call("cpuTime");
-  const beside = await audience.watch();
+  const beside = await audience.watch(rig);
   const cpu = await server.call("cpuTime") - cpuBefore;
   const backlogs = await server.call<number[]>("backlogs");
   const takenSince = await server.call("mostRead", stalling) - taken;
@@ -153,7 +154,7 @@ export async function openStreams(total: number): Promise<Finding[]> {
     },
     {
       what: "Server's CPU",
-      figure: `${round(cpu / WINDOW_MS / 10)}% of a core`,
+      figure: `${round(cpu / (SETTLE_MS + WINDOW_MS) / 10)}% of a core`,
     },
     {
       what: "Delay straight from the model, median / 99th",
