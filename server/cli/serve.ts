@@ -6,6 +6,7 @@
 import type { Server } from "node:http";
 import { checkedContext } from "../../core/api/context.ts";
 import { CogitatorError } from "../../core/protocol/error.ts";
+import { importPeer } from "../../core/protocol/optional_peer.ts";
 import { type BullQueue, bullQueue } from "../queue/queue.ts";
 import { startWorker } from "../queue/worker.ts";
 import { within } from "../stores/connecting.ts";
@@ -48,7 +49,7 @@ export async function start(
   const { cogitator } = options;
   checkedContext(options, "The config");
   const models = checkModels(cogitator, agentsOf(options));
-  options.queue = queueOf(project, flags);
+  options.queue = await queueOf(project, flags);
 
   const { server, url } = role === "worker"
     ? {}
@@ -78,10 +79,10 @@ export async function start(
   };
 }
 
-function queueOf(
+async function queueOf(
   { options, database }: Project,
   flags: Flags,
-): Project["options"]["queue"] {
+): Promise<Project["options"]["queue"]> {
   const named = setting(flags, "queue");
   if (options.queue && named) {
     throw problem(
@@ -102,6 +103,9 @@ function queueOf(
       "Servers and workers cannot share a :memory: database. Give --database a file or a postgres:// URL.",
     );
   }
+  // A queue connects on first use, which is late to learn that it never can.
+  if (named) await importPeer("bullmq", () => import("bullmq"));
+  if (/^redis/i.test(url)) await importPeer("ioredis", () => import("ioredis"));
   return bullQueue({ url });
 }
 

@@ -114,6 +114,17 @@ for (const major of [20, 24]) {
   });
 }
 
+Deno.test("serve with --queue and no bullmq does not start, and says what to install", async () => {
+  await using app = project(withShop(), {
+    command: RUNTIMES["Node 20"],
+    parent: PROJECT,
+  });
+  assertOneLine(
+    await app.run(["serve", "-p", "0", "--queue", "redis://127.0.0.1:1"]),
+    /npm install bullmq/,
+  );
+});
+
 Deno.test("a new project's types check", async () => {
   await using app = project({}, {
     command: RUNTIMES["Node 20"],
