@@ -20,33 +20,23 @@ import {
   type FinishDetails,
   type StreamEvent,
 } from "./events.ts";
-import type { Frames, StreamEncoder } from "./operation.ts";
+import type { StreamEncoder } from "./operation.ts";
+import { type PartFrames, type PartKind, PartWriter } from "./part_writer.ts";
 import {
   type AgentRunResponse,
   type DecisionResponse,
   outcomeOf,
 } from "./wire.ts";
 
-type PartKind = "text" | "reasoning";
-
 /** What the streams of agents, workflows and swarms share. Each has its own `finish`. */
-export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
+export abstract class RunEncoder<Answer> extends PartWriter
+  implements StreamEncoder<Answer> {
   /** Our own clients can come back to it. */
   readonly resumable = true;
   /** Whether any text has been sent. */
   protected spoke = false;
 
-  readonly #frames: Frames;
   #messageId: string | undefined;
-  #part: PartKind | undefined;
-  #partId = "";
-  /** All of a delta's frame that comes before its text. */
-  #deltaPrefix = "";
-
-  /** Writes to `frames`. */
-  constructor(frames: Frames) {
-    this.#frames = frames;
-  }
 
   /** Sends what the answer adds to the events, then calls {@link RunEncoder.end}. */
   abstract finish(answer: Answer): void;
@@ -61,7 +51,7 @@ export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
       case "start":
         return void this.begin(event.threadId, event.messageId);
       case "step-start":
-        return this.#closePart();
+        return this.closePart();
       case "tool-call": {
         const { id, name, arguments: args } = event.toolCall;
         this.send(createToolCallStartEvent(id, name));
@@ -108,29 +98,15 @@ export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
   }
 
   /** Sends an event, after `start` and after closing any open part. */
-  protected send(event: StreamEvent): void {
+  protected override send(event: StreamEvent | "[DONE]"): void {
     this.begin();
-    this.#closePart();
-    this.#frames.add(JSON.stringify(event));
+    super.send(event);
   }
 
-  /** Adds to the open part of this kind, or to a new one. */
-  protected delta(kind: PartKind, text: string): void {
-    if (!text) return;
-    if (this.#part !== kind) {
-      const id = generateId(kind === "text" ? "txt" : "rsn");
-      this.send({ type: `${kind}-start`, id });
-      this.#part = kind;
-      this.#partId = id;
-      this.#deltaPrefix = JSON.stringify({
-        type: `${kind}-delta`,
-        id,
-        delta: 0,
-      })
-        .slice(0, -"0}".length);
-      this.spoke ||= kind === "text";
-    }
-    this.#frames.add(this.#deltaPrefix + JSON.stringify(text) + "}");
+  /** Notes whether the new part is text. */
+  protected override part(kind: PartKind, id: string): PartFrames {
+    this.spoke ||= kind === "text";
+    return super.part(kind, id);
   }
 
   /** Sends what a paused run waits for, then `finish` and `[DONE]`. */
@@ -145,13 +121,7 @@ export abstract class RunEncoder<Answer> implements StreamEncoder<Answer> {
       );
     }
     this.send(createFinishEvent(messageId, usage, details));
-    this.#frames.add("[DONE]");
-  }
-
-  #closePart(): void {
-    if (!this.#part) return;
-    this.#frames.add(`{"type":"${this.#part}-end","id":"${this.#partId}"}`);
-    this.#part = undefined;
+    this.send("[DONE]");
   }
 }
 

@@ -13,9 +13,10 @@ import type {
 import { finishReasonOf } from "../chat_operation.ts";
 import type { Refusal } from "../errors.ts";
 import type { Frames } from "../operation.ts";
+import type { PartFrames, PartKind } from "../part_writer.ts";
 import { BOOLEAN, OBJECT, object, STRING } from "../schemas.ts";
 import { pick } from "../wire.ts";
-import { ChatEncoder, type PartFrames, type PartKind } from "./chat_encoder.ts";
+import { ChatEncoder } from "./chat_encoder.ts";
 import { mediaTypeOf, urlOf } from "./common.ts";
 import { shortHash, ticketOf } from "./ids.ts";
 import type { Conclusion, Submission } from "./submission.ts";
@@ -75,7 +76,7 @@ export class AgUiEncoder extends ChatEncoder {
     this.#spoke = false;
   }
 
-  protected part(kind: PartKind, id: string): PartFrames {
+  protected override part(kind: PartKind, id: string): PartFrames {
     if (kind === "reasoning") {
       const frame = (type: string): JsonObject => ({ type, messageId: id });
       return {

@@ -19,7 +19,7 @@ import {
   OURS,
   recapOf,
 } from "./ai_sdk_recap.ts";
-import { ChatEncoder, type PartFrames, type PartKind } from "./chat_encoder.ts";
+import { ChatEncoder } from "./chat_encoder.ts";
 import { mediaTypeOf, urlOf } from "./common.ts";
 import { ticketOf } from "./ids.ts";
 import type { Conclusion, Submission } from "./submission.ts";
@@ -76,14 +76,6 @@ export class UiEncoder extends ChatEncoder {
     if (this.#inStep) this.send({ type: "finish-step" });
     this.#inStep = true;
     this.send({ type: "start-step" });
-  }
-
-  protected part(kind: PartKind, id: string): PartFrames {
-    return {
-      open: [{ type: `${kind}-start`, id }],
-      delta: { type: `${kind}-delta`, id },
-      close: [{ type: `${kind}-end`, id }],
-    };
   }
 
   protected call({ id, name, arguments: input }: ToolCall): void {

@@ -3,8 +3,6 @@
  * @module
  */
 
-import { generateId } from "../../protocol/id.ts";
-import type { JsonObject } from "../../protocol/json.ts";
 import type {
   MediaPart,
   ToolCall,
@@ -13,37 +11,22 @@ import type {
 import type { RunEvent } from "../../protocol/run.ts";
 import type { Refusal } from "../errors.ts";
 import type { Frames, StreamEncoder } from "../operation.ts";
+import { PartWriter } from "../part_writer.ts";
 import type { Conclusion, Shown } from "./submission.ts";
 
-/** The two kinds of streamed text. */
-export type PartKind = "text" | "reasoning";
-
-/** The frames of one run of text. */
-export interface PartFrames {
-  /** Sent before its first delta. */
-  open: JsonObject[];
-  /** Each delta's frame, without the field `delta`. */
-  delta: JsonObject;
-  /** Sent after its last delta. */
-  close: JsonObject[];
-}
-
-/** Opens and closes parts, and tells a client of each tool call and result once. */
-export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
+/** Tells a client of each tool call and result once. */
+export abstract class ChatEncoder extends PartWriter
+  implements StreamEncoder<Conclusion> {
   /** By id, whether each call that the client has also has its result. */
   protected readonly calls: Map<string, boolean>;
 
-  readonly #frames: Frames;
   /** How many of the reply's pictures and files the client has. */
   readonly #files: number;
   #begun = false;
-  #part: PartKind | undefined;
-  #closing: JsonObject[] = [];
-  #deltaPrefix = "";
 
   /** Writes to `frames`, for a client that has `shown`. */
   constructor(frames: Frames, shown: Shown) {
-    this.#frames = frames;
+    super(frames);
     this.calls = new Map(shown.calls);
     this.#files = shown.files ?? 0;
   }
@@ -54,8 +37,6 @@ export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
   protected abstract begin(): void;
   /** Marks a new model call. */
   protected abstract step(): void;
-  /** Gives the frames of a new part, which may use `id`. */
-  protected abstract part(kind: PartKind, id: string): PartFrames;
   /** Sends a call that is new to the client. */
   protected abstract call(call: ToolCall): void;
   /** Sends the result of a call that the client has. */
@@ -69,15 +50,15 @@ export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
   event(event: RunEvent): void {
     switch (event.type) {
       case "text-delta":
-        return this.#delta("text", event.textDelta);
+        return this.delta("text", event.textDelta);
       case "reasoning-delta":
-        return this.#delta("reasoning", event.reasoningDelta);
+        return this.delta("reasoning", event.reasoningDelta);
       case "start":
         if (this.#begun) return;
         this.#begun = true;
         return this.begin();
       case "step-start":
-        this.#closePart();
+        this.closePart();
         return this.step();
       case "tool-call":
         if (this.calls.has(event.toolCall.id)) return;
@@ -102,30 +83,5 @@ export abstract class ChatEncoder implements StreamEncoder<Conclusion> {
       for (const part of media.slice(this.#files)) this.file(part);
     }
     this.end(conclusion);
-  }
-
-  /** Sends a frame, after closing any open part. */
-  protected send(frame: JsonObject | "[DONE]"): void {
-    this.#closePart();
-    this.#frames.add(frame === "[DONE]" ? frame : JSON.stringify(frame));
-  }
-
-  #delta(kind: PartKind, text: string): void {
-    if (!text) return;
-    if (this.#part !== kind) {
-      const id = generateId(kind === "text" ? "txt" : "rsn");
-      const { open, delta, close } = this.part(kind, id);
-      for (const frame of open) this.send(frame);
-      this.#part = kind;
-      this.#closing = close;
-      this.#deltaPrefix = JSON.stringify(delta).slice(0, -1) + ',"delta":';
-    }
-    this.#frames.add(this.#deltaPrefix + JSON.stringify(text) + "}");
-  }
-
-  #closePart(): void {
-    if (!this.#part) return;
-    this.#part = undefined;
-    for (const frame of this.#closing) this.send(frame);
   }
 }
