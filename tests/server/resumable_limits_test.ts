@@ -244,14 +244,12 @@ for (const [name, erase] of Object.entries(erasures)) {
 
 onEveryStore("retention leaves a live run's log alone", async (replica) => {
   const { reply, release } = held();
-  const api = await replica({
-    script: [reply],
-    runtime: { retention: { streams: 1 } },
-  });
+  const api = await replica({ script: [reply] });
+  const hasty = await replica({ runtime: { retention: { streams: 1 } } });
   const line = await watch(api, CHAT, { body: HI });
   const id = streamIdOf(await line.until("text-delta"));
   await (await watch(api, `/streams/${id}`)).until("text-delta");
-  await api.cogitator.housekeep();
+  await hasty.cogitator.housekeep();
   const later = await watch(api, `/streams/${id}`);
   release();
   assert.deepEqual(await later.until(), await line.until());

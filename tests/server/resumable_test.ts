@@ -228,9 +228,8 @@ contract("cancelling the thread stops a detached run's tool", async (start) => {
 onEveryStore(
   "a foreign, malformed or expired id is 404, and starts nothing",
   async (replica) => {
-    const api = await replica({ runtime: { retention: { streams: 1 } } });
-    // Housekeeping is not due again for a minute.
-    await api.cogitator.housekeep();
+    const api = await replica();
+    const hasty = await replica({ runtime: { retention: { streams: 1 } } });
     const id = streamIdOf(await readAll(api, CHAT, { body: HI }));
     const texts = new Set();
     function assertMissing(answer) {
@@ -257,7 +256,7 @@ onEveryStore(
 
     await readAll(api, `/streams/${id}`);
     await eventually(async () => {
-      await api.cogitator.housekeep();
+      await hasty.cogitator.housekeep();
       return (await api.post(`/streams/${id}/cancel`, {}, ANN)).status === 404;
     });
     await assertHidden(id, "ann");
