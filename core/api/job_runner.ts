@@ -12,11 +12,7 @@ import { shuttingDown } from "../runs/runner.ts";
 import { Stopper } from "../runs/stopper.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import { runAgent } from "./agent_operations.ts";
-import {
-  type ApiOptions,
-  checkedContext,
-  type RouteContext,
-} from "./context.ts";
+import type { ApiOptions, RouteContext } from "./context.ts";
 import { refusalOf } from "./errors.ts";
 import {
   endJob,
@@ -29,6 +25,7 @@ import { encodeEnding, encoderOf, newStreamId } from "./job_stream.ts";
 import { eventsAsTheyAre, runAwaitedSwarm } from "./job_swarm.ts";
 import type { Call, Operation, StreamEncoder } from "./operation.ts";
 import { StreamLog } from "./resumable_log.ts";
+import { checkedContext } from "./settings.ts";
 import { runSwarm } from "./swarm_operations.ts";
 import { runWorkflow } from "./workflow_operations.ts";
 

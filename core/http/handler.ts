@@ -5,11 +5,12 @@
 
 import { readJsonBody } from "../api/body.ts";
 import { authenticate, callerOf, checkAnonymous } from "../api/caller.ts";
-import { type ApiOptions, createRouteContext } from "../api/context.ts";
+import type { ApiOptions } from "../api/context.ts";
 import type { Operation, Reply } from "../api/operation.ts";
 import { operationsOf } from "../api/operations.ts";
 import { byPath, noSuchRoute, optionsReply } from "../api/routing.ts";
 import { errorReply, type OpenStream, serve } from "../api/serve.ts";
+import { createRouteContext } from "../api/settings.ts";
 import { readQuery } from "../api/validate.ts";
 import type { Transport } from "../chat/transport.ts";
 import { failure } from "../protocol/error.ts";

@@ -4,10 +4,9 @@
  */
 
 import { isObject, isTooDeep } from "../protocol/json.ts";
-import { Blackboard } from "./blackboard.ts";
-import type { SwarmConfig } from "./config.ts";
-import { entryOf, membersOf, partiesOf, stagesOf } from "./members.ts";
 import {
+  callback,
+  flag,
   listOf,
   number,
   oneOf,
@@ -16,7 +15,10 @@ import {
   type Rule,
   rule,
   shape,
-} from "./rules.ts";
+} from "../runs/rules.ts";
+import { Blackboard } from "./blackboard.ts";
+import type { SwarmConfig } from "./config.ts";
+import { entryOf, membersOf, partiesOf, stagesOf } from "./members.ts";
 import { STRATEGIES } from "./strategies/mod.ts";
 import { sharedTools } from "./tools.ts";
 
@@ -59,8 +61,6 @@ function makeOutline(): Rule {
     value.length <= MAX_NAME_LENGTH;
   const name = rule(`a name of 1 to ${MAX_NAME_LENGTH} characters`, isName);
   const text = rule("a string", (value) => typeof value === "string");
-  const flag = rule("true or false", (value) => typeof value === "boolean");
-  const callback = rule("a function", (value) => typeof value === "function");
   const positive = number("a positive number", (n) => n > 0);
   const amount = number("a number from 0 up", (n) => n >= 0 && n < Infinity);
   const share = number("above 0 and at most 1", (n) => n > 0 && n <= 1);

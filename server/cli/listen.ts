@@ -8,7 +8,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import Koa from "koa";
-import { contextsOf } from "../../core/api/context.ts";
+import { contextsOf } from "../../core/api/settings.ts";
 import { failure } from "../../core/protocol/error.ts";
 import { cogitatorApp } from "../koa/app.ts";
 import { sendError } from "../koa/middleware.ts";

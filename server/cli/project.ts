@@ -6,8 +6,9 @@
 
 import { dirname, join, resolve } from "node:path";
 import { Agent, type AnyAgent } from "../../core/agents/agent.ts";
-import { checkRules, type Rule, RULES } from "../../core/api/context.ts";
+import { RULES } from "../../core/api/settings.ts";
 import { importPeer } from "../../core/protocol/optional_peer.ts";
+import { checkRules, type Rule, rule } from "../../core/runs/rules.ts";
 import { Cogitator } from "../../core/runtime/cogitator.ts";
 import type { Store } from "../../core/store/store.ts";
 import { membersOf } from "../../core/swarms/members.ts";
@@ -42,14 +43,14 @@ export interface Project {
   storeName: string;
 }
 
-const NAMES: Rule = [
+const NAMES = rule(
   "a list of strings",
   (value) =>
     Array.isArray(value) && value.every((it) => typeof it === "string"),
-];
+);
 const CONFIG_RULES: Record<keyof Config, Rule> = {
   ...RULES,
-  websocket: ["true, false or an object", RULES.resumableStreams[1]],
+  websocket: RULES.resumableStreams,
   allowedHosts: NAMES,
   allowedOrigins: NAMES,
 };

@@ -4,7 +4,7 @@
  */
 
 import type { Server } from "node:http";
-import { checkedContext } from "../../core/api/context.ts";
+import { checkedContext } from "../../core/api/settings.ts";
 import { CogitatorError } from "../../core/protocol/error.ts";
 import { importPeer } from "../../core/protocol/optional_peer.ts";
 import { type BullQueue, bullQueue } from "../queue/queue.ts";

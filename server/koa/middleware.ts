@@ -13,12 +13,10 @@ import {
   readJsonBody,
 } from "../../core/api/body.ts";
 import { authenticate, checkAnonymous } from "../../core/api/caller.ts";
-import {
-  type AnonymousPolicy,
-  createRouteContext,
-} from "../../core/api/context.ts";
+import type { AnonymousPolicy } from "../../core/api/context.ts";
 import type { Operation } from "../../core/api/operation.ts";
 import { errorReply } from "../../core/api/serve.ts";
+import { createRouteContext } from "../../core/api/settings.ts";
 import { generateId } from "../../core/protocol/id.ts";
 import { isObject } from "../../core/protocol/json.ts";
 import type { Logger } from "../../core/runs/logger.ts";

@@ -3,10 +3,11 @@
  * @module
  */
 
-import { type ApiOptions, COUNT } from "../../core/api/context.ts";
+import type { ApiOptions } from "../../core/api/context.ts";
 import { idleJobs } from "../../core/api/job_record.ts";
 import { JobRunner } from "../../core/api/job_runner.ts";
-import { failure } from "../../core/protocol/error.ts";
+import { COUNT } from "../../core/api/settings.ts";
+import { refuse } from "../../core/runs/rules.ts";
 import { Stopper } from "../../core/runs/stopper.ts";
 import { shuttingDown } from "../../core/runs/runner.ts";
 import { within } from "../stores/connecting.ts";
@@ -49,11 +50,11 @@ export async function startWorker(
 ): Promise<QueueWorker> {
   const { concurrency = 50, ...exposed } = { ...options };
   const parts = partsOf.get(exposed.queue);
-  const fault = !parts
-    ? "queue must be what bullQueue({ url }) gives"
-    : !COUNT[1](concurrency) && `concurrency must be ${COUNT[0]}`;
-  if (fault) throw failure("CONFIGURATION_ERROR", `startWorker: ${fault}.`);
-  const { address, offer } = parts!;
+  if (!parts) {
+    refuse("startWorker: queue", "must be what bullQueue({ url }) gives");
+  }
+  COUNT(concurrency, "startWorker: concurrency");
+  const { address, offer } = parts;
   const jobs = new JobRunner(exposed, "startWorker", nodeTransport());
   const { runner, limits, logger } = exposed.cogitator;
   const lockDuration = Math.ceil(Math.min(limits.leaseMs, 3_600_000));

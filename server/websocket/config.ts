@@ -4,21 +4,22 @@
  */
 
 import type { IncomingMessage } from "node:http";
+import type {
+  AnonymousPolicy,
+  RouteContext,
+  RunLimits,
+} from "../../core/api/context.ts";
+import { capped } from "../../core/api/policy.ts";
 import {
-  type AnonymousPolicy,
-  checkRules,
   checkRunLimits,
   contextsOf,
   COUNT,
-  type RouteContext,
-  type Rule,
   RULES,
-  type RunLimits,
-} from "../../core/api/context.ts";
-import { capped } from "../../core/api/policy.ts";
+} from "../../core/api/settings.ts";
 import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { failure } from "../../core/protocol/error.ts";
 import type { AuthContext } from "../../core/protocol/run.ts";
+import { checkRules, number, type Rule, rule } from "../../core/runs/rules.ts";
 import { checkSwarms } from "../../core/swarms/check_config.ts";
 
 /** Finds who is connecting, from the upgrade request. A throw refuses the handshake. */
@@ -72,21 +73,24 @@ export interface WebSocketConfig {
   maxBufferedBytes?: number;
 }
 
-const DELAY: Rule = [
+const DELAY: Rule = number(
   "a positive whole number of milliseconds",
-  (value) => COUNT[1](value) && (value as number) <= MAX_TIMER_DELAY,
-];
+  (ms) => Number.isInteger(ms) && ms > 0 && ms <= MAX_TIMER_DELAY,
+);
 
 const CONFIG_RULES: Record<keyof WebSocketConfig, Rule> = {
-  path: ['a path such as "/ws"', (value) => /^\/[^?#]*$/.test(value as string)],
+  path: rule(
+    'a path such as "/ws"',
+    (value) => /^\/[^?#]*$/.test(value as string),
+  ),
   auth: RULES.auth,
   anonymous: RULES.anonymous,
-  allowedOrigins: [
+  allowedOrigins: rule(
     'a list of origins such as "https://app.example.com"',
     (value) =>
       Array.isArray(value) &&
       value.every((origin) => origin === "*" || originOf(origin)),
-  ],
+  ),
   deps: RULES.deps,
   releaseDeps: RULES.releaseDeps,
   scope: RULES.scope,

@@ -5,7 +5,7 @@
 
 import { failure } from "../protocol/error.ts";
 import { isObject } from "../protocol/json.ts";
-import { checkKeys } from "../runs/check.ts";
+import { checkKeys } from "./check.ts";
 
 /** Throws if `value` is wrong. `path` names it in the message. */
 export type Rule = (value: unknown, path: string) => void;
@@ -22,13 +22,15 @@ export function rule(
 ): Rule {
   return (value, path) => {
     if (test(value)) return;
-    const shown = typeof value === "string"
-      ? `, not ${JSON.stringify(value)}`
-      : value === Object(value)
-      ? ""
-      : `, not ${String(value)}`;
-    refuse(path, `must be ${expected}${shown}`);
+    refuse(path, `must be ${expected}${butNot(value)}`);
   };
+}
+
+/** Shows a wrong value, unless it has no short form. */
+function butNot(value: unknown): string {
+  if (typeof value === "string") return `, not ${JSON.stringify(value)}`;
+  const simple = [value].flat().every((each) => each !== Object(each));
+  return simple && String(value) ? `, not ${String(value)}` : "";
 }
 
 /** A number that passes `test`. */
@@ -78,4 +80,28 @@ export function shape(
       check(field, `${path}.${key}`);
     }
   };
+}
+
+/** `true` or `false`. */
+export const flag: Rule = /* @__PURE__ */ rule(
+  "true or false",
+  (value) => typeof value === "boolean",
+);
+
+/** A function. */
+export const callback: Rule = /* @__PURE__ */ rule(
+  "a function",
+  (value) => typeof value === "function",
+);
+
+/** Refuses an option that is unknown or breaks its rule. `subject` names what took the options. */
+export function checkRules(
+  options: object,
+  rules: Record<string, Rule>,
+  subject: string,
+): void {
+  checkKeys(options, Object.keys(rules), subject);
+  for (const [name, value] of Object.entries(options)) {
+    if (value !== undefined) rules[name](value, `${subject}: ${name}`);
+  }
 }
