@@ -7,7 +7,7 @@ import process from "node:process";
 import { pieces } from "../model/replies.ts";
 
 /** The time between two tokens of a paced stream. */
-export const TOKEN_INTERVAL_MS = 500;
+export const TOKEN_INTERVAL_MS = 1_000;
 
 /** What a stalled reader is sent first: more than every buffer on its way holds. */
 export const FLOOD = { piece: "0123456789".repeat(400), pieces: 250 };
