@@ -7,8 +7,8 @@ import type { AnyAgent } from "../agents/agent.ts";
 import { WHEN_BUSY } from "../agents/start.ts";
 import { CogitatorError } from "../protocol/error.ts";
 import { runOptionsOf } from "./caller.ts";
-import { keepingAlive } from "./decision.ts";
 import { uuidOf } from "./idempotency.ts";
+import { keepingAlive } from "./opening.ts";
 import {
   type Call,
   defineOperation,

@@ -10,9 +10,11 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { Message, ReasoningBlock } from "../protocol/message.ts";
 import type { RunEvent } from "../protocol/run.ts";
 import type { Usage } from "../protocol/usage.ts";
+import { readHistory } from "../providers/history.ts";
 import { findAgent } from "./agent_operations.ts";
 import { runOptionsOf } from "./caller.ts";
 import type { Refusal } from "./errors.ts";
+import { afterRefusals } from "./opening.ts";
 import type { Frames, Operation, StreamEncoder } from "./operation.ts";
 import { checkContext, checkRole } from "./policy.ts";
 import {
@@ -93,6 +95,19 @@ function toMessage(sent: ChatRouteMessage): Message {
         : { result },
     })),
   };
+}
+
+/**
+ * Refuses a history that no provider takes, such as a call with no result. The
+ * model call would too, but with the stream open. Attachments are the run's to check.
+ */
+function checkHistory(history: readonly Message[]): void {
+  const messages = history.map((message) =>
+    message.role === "user" || message.role === "tool"
+      ? { ...message, content: "" }
+      : message
+  );
+  readHistory({ messages }, "openai-chat", {});
 }
 
 /** Why an answer ended, in a model's terms. */
@@ -200,8 +215,10 @@ export const chat: Operation<ChatRouteRequest, ChatRouteResponse, AnyAgent> = {
     const { system, context } = call.input;
     const messages = call.input.messages.map(toMessage);
     if (system) messages.unshift({ role: "system", content: system });
+    checkHistory(messages);
     const answer = await call.api.runtime.chat(agent, {
       ...await runOptionsOf(call),
+      sink: call.sink && afterRefusals(call.sink),
       servedAs: call.params.name,
       messages,
       context,

@@ -9,7 +9,7 @@ import { accessDenied } from "../runs/store_errors.ts";
 import { Swarm } from "../swarms/swarm.ts";
 import { locateRun } from "../workflows/executor.ts";
 import type { AnyWorkflow } from "../workflows/workflow.ts";
-import { keepingAlive } from "./decision.ts";
+import { keepingAlive } from "./opening.ts";
 import { type Call, type Operation, streamed } from "./operation.ts";
 import { checkThread, mayTouch } from "./policy.ts";
 import { AgentEncoder } from "./run_encoder.ts";

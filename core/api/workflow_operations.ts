@@ -4,7 +4,6 @@
  */
 
 import type { JsonSchema } from "../protocol/json.ts";
-import type { RunSink } from "../protocol/run.ts";
 import { type RunSummary, summaryOf } from "../runs/record.ts";
 import { accessDenied, readOwned } from "../runs/store_errors.ts";
 import { storeOf, workflowNameOf } from "../workflows/checkpoints.ts";
@@ -19,6 +18,7 @@ import type { RecordHead, Store } from "../store/store.ts";
 import { runOptionsOf } from "./caller.ts";
 import type { RouteContext } from "./context.ts";
 import { statusOf, withFields } from "./errors.ts";
+import { afterRefusals } from "./opening.ts";
 import {
   type Call,
   defineOperation,
@@ -113,17 +113,6 @@ async function optionsFor(
     ...await runOptionsOf(call),
     ...capsFor(call.api, workflow, call.input.options),
     sink: call.sink && afterRefusals(call.sink),
-  };
-}
-
-/** Keeps the stream shut until the run is past whatever can refuse it. */
-function afterRefusals(sink: RunSink): RunSink {
-  let open = false;
-  return {
-    event(event) {
-      if ((open ||= event.type !== "start")) sink.event(event);
-    },
-    flush: () => open ? sink.flush?.() : undefined,
   };
 }
 

@@ -179,3 +179,42 @@ contract(
     }
   },
 );
+
+contract(
+  "a chat's bad history is refused before its stream opens",
+  async (start) => {
+    const api = await start({ protocols: ["openai"] });
+    const call = { id: "a", name: "pay", arguments: {} };
+    const result = { tool_call_id: "a", tool_name: "pay", result: "Paid" };
+    const image = { type: "image", url: "gs://bucket/private.png" };
+    for (
+      const [last, message] of [
+        [
+          { role: "assistant", content: "", tool_calls: [call] },
+          /"a" has no result/,
+        ],
+        [
+          { role: "tool", content: "", tool_results: [result] },
+          /no tool call "a"/,
+        ],
+        [{ role: "tool", content: "Paid" }, /needs toolResults/],
+        [{ role: "user", content: " " }, /not blank/],
+        [{ role: "user", content: [image] }, /http, https or data URL/],
+      ]
+    ) {
+      const answer = await api.post(PATH, { messages: [...messages, last] });
+      assertRefused(answer, 400, "INVALID_INPUT", message);
+    }
+    const tool_calls = [{
+      id: "a",
+      function: { name: "pay", arguments: "{}" },
+    }];
+    const { status, body } = await api.post("/v1/chat/completions", {
+      model: "chat",
+      stream: true,
+      messages: [...messages, { role: "assistant", tool_calls }],
+    });
+    assert.deepEqual([status, body.error.code], [400, "INVALID_INPUT"]);
+    assert.equal(api.model.requests.length, 0);
+  },
+);
