@@ -190,6 +190,7 @@ export class Driver {
       ) {
         throw error;
       }
+      run.code = error.code;
       this.count(error.code);
     }
   }

@@ -105,6 +105,11 @@ export function auditStreams(runs, threads, entries) {
         const [stream, seq] = split(reading.lastId);
         check(!originals.has(`${stream}:${seq + 1}`), "a stream ended early");
       }
+      // An error that the run did not make may only say that there is a gap.
+      check(
+        frames.at(-1).id || /^(finish|STREAM_RESUME_GAP)$/.test(end),
+        `a stream was ended by ${end}`,
+      );
       if (end !== "finish") continue;
       if (resumes) whole++;
       if (after) continue;

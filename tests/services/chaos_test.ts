@@ -62,6 +62,12 @@ async function weather({ unfenced }, plan) {
     const { broken, whole } = auditStreams(runs, threads, cluster.entries);
     broken.push(...audit(runs, threads, cluster.entries));
     counts["whole resumed streams"] = whole;
+    counts.effects = cluster.entries("effect").length;
+    counts["left in doubt"] = runs.filter(({ verb, approved, output, code }) =>
+      code
+        ? code !== "RUN_NOT_PAUSED"
+        : (verb === "act" || approved) && !output.startsWith("Done")
+    ).length;
     console.log({ seed, runs: runs.length, ...counts, broken });
     return { counts, broken };
   }).finally(() => {
@@ -80,6 +86,8 @@ Deno.test("three servers and two workers repeat and lose nothing through 1,000 r
   assert.deepEqual(broken, []);
   assert.ok(counts.approvals >= 300 && counts.jobs >= 200);
   assert.ok(counts["whole resumed streams"] >= 300);
+  // Doing nothing would repeat nothing. Each fault can catch only the runs under way.
+  assert.ok(counts.effects >= 500 && counts["left in doubt"] <= 50);
 });
 
 Deno.test("without the fence, the same audit finds an effect repeated", async () => {

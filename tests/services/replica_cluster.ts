@@ -125,7 +125,9 @@ export async function withCluster(settings, run) {
   const entries = (type, tag) =>
     fs.readFileSync(ledger, "utf8").split("\n").slice(0, -1)
       .map((line) => JSON.parse(line))
-      .filter((entry) => entry.type === type && (!tag || entry.tag === tag));
+      .filter((entry) =>
+        (!type || entry.type === type) && (!tag || entry.tag === tag)
+      );
 
   process.on("exit", killAll);
   try {

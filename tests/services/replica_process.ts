@@ -44,10 +44,15 @@ function note(entry) {
 async function mishap(place, order, signal) {
   const [, tag, where, what] = order.split(/[ :]/);
   if (where !== place) return;
+  const struck = () => fs.existsSync(join(folder, tag));
+  // A query that timed out during a freeze would stop the run, and hide whether the fence does.
+  while (what === "freeze" && !struck() && pool.idleCount < pool.totalCount) {
+    await sleep(1);
+  }
   if (what === "hold") {
     note({ type: "held", tag });
     while (!fs.existsSync(join(folder, tag))) await sleep(10, 0, { signal });
-  } else if (!fs.existsSync(join(folder, tag))) {
+  } else if (!struck()) {
     fs.writeFileSync(join(folder, tag), "");
     note({ type: what, tag });
     process.kill(process.pid, what === "die" ? "SIGKILL" : "SIGSTOP");
