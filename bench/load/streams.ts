@@ -117,6 +117,10 @@ export async function openStreams(total: number): Promise<Finding[]> {
   const audience = new Audience();
   const empty = await server.call<Memory>("memory");
   await audience.open(reading, url, { input: "pace" });
+  await until(
+    "every run has reached the model",
+    async () => await rig.model.call("openReplies") === reading,
+  );
   const alone = await audience.watch(rig);
   const open = await server.call<Memory>("memory");
 
