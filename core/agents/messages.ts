@@ -53,7 +53,7 @@ export interface StoredMessage extends Omit<Message, "content"> {
   call?: CallRecord;
   /** On an assistant message: its `replay` is good only for a prompt with this origin. */
   origin?: string;
-  /** On a user message: the repeatable request that brought it. */
+  /** On a user's or a posted message: the repeatable request that brought it. */
   request?: string;
   /** On a user message: the `seq` from which those before it are of another branch, which the model does not see. */
   branchesAt?: number;

@@ -9,6 +9,7 @@ import { type CogitatorError, failure } from "../protocol/error.ts";
 import { randomUUID } from "../protocol/id.ts";
 import { acquire } from "../runs/acquire.ts";
 import type { Hold } from "../runs/hold.ts";
+import { shuttingDown } from "../runs/runner.ts";
 import { cancelled, Stopper } from "../runs/stopper.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import { type Refusal, refusalOf, refuseAgain } from "./errors.ts";
@@ -46,8 +47,9 @@ export async function idempotently<Input, Answer>(
 ): Promise<Answer> {
   const key = keyOf(call);
   const { runner, logger } = call.api.runtime;
-  // A runtime that is closing refuses the work, and its store may be closed.
-  if (key === undefined || runner.closing) return work(call);
+  if (key === undefined) return work(call);
+  // Its store may be closed, and work done without the key could be repeated.
+  if (runner.closing) throw shuttingDown();
   // A route and its streaming twin are one, so a cut stream can be fetched whole.
   const route = operation.path.replace(/\/(run|stream)$/, "");
   const [id, body] = await Promise.all([

@@ -119,7 +119,7 @@ export interface Operation<
   check?(call: Call<Input>, target: Target): void;
   /** The thread that the request names, for `authorizeThread`. */
   threadId?(call: Call<Input>): string | undefined;
-  /** It starts or resumes a run, and so takes an idempotency key. */
+  /** It starts or resumes a run or adds a message, and so takes an idempotency key. */
   readonly startsWork?: true;
   /** Does it. The answer is plain JSON, and safe to show. */
   handle(call: Call<Input>, target: Target): Answer | Promise<Answer>;

@@ -139,10 +139,11 @@ const addMessage: Operation<AddMessageRequest> = {
   input: object({ role: STRING, content: TEXT }, { metadata: OBJECT }),
   check: ({ api, input }) => checkRole(api, input.role, "role"),
   threadId,
-  async handle({ api, caller: { userId }, params, input }) {
+  startsWork: true,
+  async handle({ api, caller: { userId }, params, input, request }) {
     const { role, content, metadata } = input;
     const message = { role, content, metadata };
-    await api.runtime.threads.add(params.id, message, { userId });
+    await api.runtime.threads.add(params.id, message, { userId, request });
     return { success: true };
   },
   status: 201,

@@ -27,7 +27,7 @@ function get(path: string[], query?: object): ApiRequest {
   return { method: "GET", path, query };
 }
 
-/** A request that starts or resumes a run. */
+/** A request that starts or resumes a run, or adds a message. */
 function work(path: string[], body: object = {}): ApiRequest {
   return { method: "POST", path, body, keyed: true };
 }
@@ -155,10 +155,7 @@ export function createClient(client: ClientOptions): Client {
       list: (page, options) => ask(get(["threads"], page), options),
       get: (id, page, options) => ask(get(["threads", id], page), options),
       addMessage: (id, body, options) =>
-        ask(
-          { method: "POST", path: ["threads", id, "messages"], body },
-          options,
-        ),
+        ask(work(["threads", id, "messages"], body), options),
       cancel: (id, options) =>
         ask(
           { method: "POST", path: ["threads", id, "cancel"], body: {} },

@@ -239,7 +239,7 @@ export interface ThreadsClient {
   ): Promise<{ threads: ThreadSummary[]; nextCursor?: string }>;
   /** Reads a thread's messages, or the newest `limit` of them, and what it waits for. */
   get(id: string, page?: PageQuery, options?: CallOptions): Promise<ThreadView>;
-  /** Adds a message without running an agent. It is never retried. */
+  /** Adds a message without running an agent. */
   addMessage(
     id: string,
     message: AddMessageRequest,

@@ -12,6 +12,7 @@ import type { WhenBusy } from "../runs/acquire.ts";
 import { checkId } from "../runs/check.ts";
 import type { Hold } from "../runs/hold.ts";
 import { liveStreamOf } from "../runs/live_stream.ts";
+import type { RunOptions } from "../runs/options.ts";
 import { pausedGuests } from "../runs/pin.ts";
 import { journalOf, summaryOf } from "../runs/record.ts";
 import type { Runner } from "../runs/runner.ts";
@@ -146,7 +147,7 @@ export class Threads {
   async add(
     id: string,
     { role, content, metadata }: PostedMessage,
-    { userId }: AsUser = {},
+    { userId, request }: AsUser & Pick<RunOptions, "request"> = {},
   ): Promise<{ id: string }> {
     if (!["user", "assistant", "system"].includes(role)) {
       throw failure("INVALID_INPUT", "role must be user, assistant or system.");
@@ -155,8 +156,17 @@ export class Threads {
       throw failure("INVALID_INPUT", "content must be text that is not blank.");
     }
     return (await this.#edit(id, userId, "reject", async (thread) => {
+      await request?.confirm?.();
+      const earlier = request && await thread.broughtBy(request);
+      if (earlier) return { id: earlier.id };
       await thread.settle();
-      thread.append({ role, content, metadata, posted: true });
+      thread.append({
+        role,
+        content,
+        metadata,
+        posted: true,
+        request: request?.id,
+      });
       return { id: thread.messages.at(-1)!.id };
     }))!;
   }

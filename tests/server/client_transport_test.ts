@@ -129,14 +129,17 @@ test(
 );
 
 test(
-  "never sends a message or a cancel twice",
+  "sends a message again only under its key, and never a cancel",
   [hangUp],
   async ({ client, seen }) => {
     const message = { role: "user", content: "x" };
     const unavailable = { code: "UNAVAILABLE" };
     await assert.rejects(client.threads.addMessage("t", message), unavailable);
+    const keys = seen.map(({ headers }) => headers["idempotency-key"]);
+    assert.match(keys[0], /^[\da-f-]{36}$/);
+    assert.deepEqual(keys, Array(4).fill(keys[0]));
     await assert.rejects(client.threads.cancel("t"), unavailable);
-    assert.equal(seen.length, 2);
+    assert.equal(seen.length, 5);
   },
 );
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { faults } from "../../core/testing/mod.ts";
+import { faults, faultyStore } from "../../core/testing/mod.ts";
 import { inMemoryStore } from "../../mod.ts";
 import { sqliteStore } from "../../server/stores/sqlite.ts";
 import {
@@ -351,5 +351,49 @@ contract(
       403,
       "THREAD_FORBIDDEN",
     );
+  },
+);
+
+const NOTE = { role: "user", content: "Note" };
+const post = (api, options, body = NOTE) =>
+  api.post("/threads/t/messages", body, options);
+
+contract("a message that is posted again is added once", async (start) => {
+  const api = await start();
+  const answers = await Promise.all([1, 2, 3].map(() => post(api, keyed())));
+  assert.deepEqual(answers.map(({ status }) => status), [201, 201, 201]);
+  assert.equal((await api.lines("t", ANN)).length, 1);
+  const other = { ...NOTE, content: "Other" };
+  assertRefused(await post(api, keyed(), other), 409, "IDEMPOTENCY_CONFLICT");
+  await post(api, keyed("another"));
+  assert.equal((await api.lines("t", ANN)).length, 2);
+});
+
+contract(
+  "a message whose write took effect unanswered is not added again",
+  async (start) => {
+    let lose = true;
+    const memory = faultyStore(inMemoryStore(), ({ method, args }) => {
+      if (!lose || method !== "commit" || !args[1].append) return;
+      lose = false;
+      return { fail: "after" };
+    });
+    const api = await start({ runtime: { memory } });
+    assertRefused(await post(api, keyed()), 503, "MEMORY_UNAVAILABLE");
+    assert.equal((await post(api, keyed())).status, 201);
+    assert.equal((await api.lines("t", ANN)).length, 1);
+  },
+);
+
+contract(
+  "a closing server takes no message whose key it could not keep",
+  async (start) => {
+    const api = await start();
+    await api.cogitator.close();
+    assertRefused(await post(api, keyed()), 503, "UNAVAILABLE");
+    const { messages } = await api.cogitator.threads.get("t", {
+      userId: "ann",
+    });
+    assert.deepEqual(messages, []);
   },
 );
