@@ -4,7 +4,12 @@
  */
 
 import { generateId } from "../protocol/id.ts";
-import type { ContentPart, MediaPart, Message } from "../protocol/message.ts";
+import type {
+  ContentPart,
+  MediaPart,
+  Message,
+  ToolResult,
+} from "../protocol/message.ts";
 import type { Verdict } from "../runs/waits.ts";
 
 /** An image or file that the app keeps, which `resolveFile` fetches for each run. */
@@ -131,4 +136,10 @@ export function hasAttachments(
   if (role === "tool") return !!media;
   return typeof content !== "string" &&
     content.some((part) => part.type !== "text");
+}
+
+/** A result as a client is shown it in a tool's message: its text, its JSON, or `{"error":…}`. */
+export function resultText({ result = null, error }: ToolResult): string {
+  const value = error === undefined ? result : { error };
+  return typeof value === "string" ? value : JSON.stringify(value);
 }

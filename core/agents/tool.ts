@@ -78,6 +78,16 @@ export interface Tool<Args = JsonObject, Deps = unknown>
 /** A tool with any arguments and deps. */
 export type AnyTool = Tool<never, never>;
 
+/** The options that say when a tool may run and within what bounds, whatever it does. */
+export const POLICY_OPTIONS = [
+  "requiresApproval",
+  "approver",
+  "sideEffects",
+  "idempotent",
+  "timeout",
+  "maxResultLength",
+] as const;
+
 const OPTIONS: (keyof ToolConfig)[] = [
   "name",
   "description",
@@ -85,12 +95,7 @@ const OPTIONS: (keyof ToolConfig)[] = [
   "parameters",
   "execute",
   "outputSchema",
-  "requiresApproval",
-  "approver",
-  "sideEffects",
-  "idempotent",
-  "timeout",
-  "maxResultLength",
+  ...POLICY_OPTIONS,
   "agents",
 ];
 

@@ -3,6 +3,7 @@
  * @module
  */
 
+import { reasonBehind, unreachable } from "../protocol/causes.ts";
 import type { StreamChunk } from "../protocol/chunk.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import type { Usage } from "../protocol/usage.ts";
@@ -144,7 +145,7 @@ export function attempt(
     error(thrown) {
       if (errorText) return refused();
       // A reply that had given its finish reason is whole, however it closed.
-      if (decoder) decode(undefined, truncated(reason(thrown)));
+      if (decoder) decode(undefined, truncated(reasonBehind(thrown)));
       else finish(unreachable(thrown));
     },
   });
@@ -155,20 +156,6 @@ export function attempt(
     usage: () => decoder?.usage,
     began: () => !!decoder,
   };
-}
-
-/** `fetch` says only "fetch failed", and keeps the reason in `cause`. */
-const reason = (thrown: unknown): unknown => Object(thrown).cause ?? thrown;
-
-/** The error for a request that got no response. */
-export function unreachable(thrown: unknown): CogitatorError {
-  const cause = reason(thrown);
-  const { message, code } = Object(cause);
-  return failure(
-    "LLM_UNAVAILABLE",
-    `Cannot reach the server: ${message || code || cause}`,
-    { cause, retryable: true },
-  );
 }
 
 /** The error for a missed deadline. It is not retried by default, so that a deadline means what it says. */

@@ -20,3 +20,13 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
     if (!callbacks.size) signal.removeEventListener("abort", notify);
   };
 }
+
+/** Aborts `controller` along with `signal`, or now if that has fired. Gives the function that stops listening. */
+export function abortWith(
+  controller: AbortController,
+  signal: AbortSignal,
+): () => void {
+  const abort = (): void => controller.abort(signal.reason);
+  if (signal.aborted) abort();
+  return onAbort(signal, abort);
+}

@@ -3,13 +3,13 @@
  * @module
  */
 
+import { unreachable } from "../protocol/causes.ts";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import {
   attempt,
   type ChunkOutlet,
   type Flight,
   type HeaderReader,
-  unreachable,
 } from "./attempt.ts";
 import { type ChatOptions, MAX_TIMER_DELAY } from "./options.ts";
 import { type Credentials, redactError } from "./redact.ts";

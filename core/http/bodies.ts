@@ -4,6 +4,7 @@
  */
 
 import type { Channel } from "../api/event_stream.ts";
+import { Latch } from "../runs/latch.ts";
 
 /** Bytes that may wait for a reader before the run waits too. */
 const HIGH_WATER_MARK = 16_384;
@@ -39,15 +40,14 @@ export class ResponseChannel implements Channel {
 
   readonly #connection: AbortController;
   #controller: ReadableStreamDefaultController<Uint8Array> | undefined;
-  #drained: Promise<void> | undefined;
-  #wake: (() => void) | undefined;
+  readonly #drained = new Latch();
 
   /** Opens the body. */
   constructor(connection: AbortController) {
     this.#connection = connection;
     this.body = new ReadableStream<Uint8Array>({
       start: (controller) => void (this.#controller = controller),
-      pull: () => this.#release(),
+      pull: () => this.#drained.release(),
       cancel: () => {
         this.#controller = undefined;
         this.destroy();
@@ -61,7 +61,7 @@ export class ResponseChannel implements Channel {
     if (!controller) return;
     controller.enqueue(encoder.encode(text));
     if (controller.desiredSize! > 0) return;
-    return this.#drained ??= new Promise((wake) => this.#wake = wake);
+    return this.#drained.wait();
   }
 
   /** Queues the last text. */
@@ -69,7 +69,7 @@ export class ResponseChannel implements Channel {
     if (text) this.#controller?.enqueue(encoder.encode(text));
     this.#controller?.close();
     this.#controller = undefined;
-    this.#release();
+    this.#drained.release();
   }
 
   /** Drops what is queued, and aborts the call. */
@@ -78,12 +78,7 @@ export class ResponseChannel implements Channel {
       new Error("The stream's reader fell too far behind."),
     );
     this.#controller = undefined;
-    this.#release();
+    this.#drained.release();
     this.#connection.abort();
-  }
-
-  #release(): void {
-    this.#wake?.();
-    this.#wake = this.#drained = undefined;
   }
 }

@@ -7,6 +7,7 @@ import { onAbort } from "../chat/on_abort.ts";
 import { type Fetch, MAX_TIMER_DELAY } from "../chat/options.ts";
 import { type RetryConfig, retryDelay } from "../chat/retry.ts";
 import { uuid } from "../chat/uuid.ts";
+import { unreachable } from "../protocol/causes.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import { isObject } from "../protocol/json.ts";
 import { excerpt, httpError } from "../providers/provider_error.ts";
@@ -154,7 +155,9 @@ export async function send<T>(
       error = refusal(response, await response.text());
     } catch (thrown) {
       if (signal?.aborted) throw aborted(signal);
-      error = thrown instanceof CogitatorError ? thrown : unreachable(thrown);
+      error = thrown instanceof CogitatorError
+        ? thrown
+        : unreachable(thrown, "UNAVAILABLE");
     }
     const wait = response?.headers.get("x-should-retry") === "false"
       ? undefined
@@ -223,16 +226,6 @@ function refusal({ status, headers }: Response, body: string): CogitatorError {
     byStatus[status as 401] ?? "UNAVAILABLE",
     `HTTP ${status}: ${excerpt(body)}`,
     more,
-  );
-}
-
-function unreachable(thrown: unknown): CogitatorError {
-  // `fetch` says only "fetch failed", and keeps the reason in `cause`.
-  const cause = Object(thrown).cause ?? thrown;
-  return failure(
-    "UNAVAILABLE",
-    `Cannot reach the server: ${cause?.message || cause?.code || cause}`,
-    { cause, retryable: true },
   );
 }
 

@@ -3,10 +3,11 @@
  * @module
  */
 
-import type {
-  FileReference,
-  InputPart,
-  StoredMessage,
+import {
+  type FileReference,
+  type InputPart,
+  resultText,
+  type StoredMessage,
 } from "../agents/messages.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import type {
@@ -137,11 +138,11 @@ function viewMessage(message: StoredMessage): ThreadMessage {
   if (message.media) view.media = message.media;
   if (toolCalls) view.toolCalls = toolCalls;
   if (!message.toolResults) return view;
-  const [{ toolCallId, toolName: name, result, error }] = message.toolResults;
-  const value = error === undefined ? result : { error };
+  const [toolResult] = message.toolResults;
+  const { toolCallId, toolName: name, error } = toolResult;
   return {
     ...view,
-    content: typeof value === "string" ? value : JSON.stringify(value),
+    content: resultText(toolResult),
     toolCallId,
     name,
     ...error !== undefined && { error },

@@ -5,7 +5,7 @@
 
 import { decideAsOther } from "../agents/decide.ts";
 import type { AgentHost } from "../agents/host.ts";
-import { onAbort } from "../chat/on_abort.ts";
+import { abortWith } from "../chat/on_abort.ts";
 import { failure } from "../protocol/error.ts";
 import { generateId } from "../protocol/id.ts";
 import { asJson, isObject, type JsonObject } from "../protocol/json.ts";
@@ -231,9 +231,7 @@ export class Swarm {
     checkPositive(options.timeout, "timeout", "INVALID_INPUT");
     const controller = new AbortController();
     const { signal } = options;
-    const follow = (): void => controller.abort(signal!.reason);
-    if (signal?.aborted) follow();
-    const unfollow = signal && onAbort(signal, follow);
+    const unfollow = signal && abortWith(controller, signal);
     const { timeout: cap } = this.#config.resources ?? {};
     const timeout = cap
       ? Math.min(cap, options.timeout ?? cap)

@@ -7,7 +7,7 @@ import { type ErrorCode, failure } from "../protocol/error.ts";
 import type { WorkflowCaps } from "./workflow.ts";
 
 /** The caps of a run when neither its caller nor its workflow sets them. */
-export const DEFAULT_CAPS: Readonly<Required<WorkflowCaps>> = {
+const DEFAULT_CAPS: Readonly<Required<WorkflowCaps>> = {
   maxConcurrency: 4,
   maxIterations: 100,
 };

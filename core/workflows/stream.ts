@@ -3,7 +3,9 @@
  * @module
  */
 
+import { abortWith } from "../chat/on_abort.ts";
 import type { RunSink } from "../protocol/run.ts";
+import { Latch } from "../runs/latch.ts";
 import type { WorkflowEvent, WorkflowResult } from "./options.ts";
 
 /** How many events the run may get ahead of its reader. */
@@ -18,8 +20,7 @@ export async function* streamEvents<State>(
 ): AsyncGenerator<WorkflowEvent<State>, void> {
   let unread: WorkflowEvent<State>[] = [];
   let wakeReader: (() => void) | undefined;
-  let wakeRun: (() => void) | undefined;
-  let drained: Promise<void> | undefined;
+  const drained = new Latch();
   let ended = false;
   const sink: RunSink = {
     event(event) {
@@ -27,15 +28,10 @@ export async function* streamEvents<State>(
       unread.push({ type: event.event, ...event.data } as WorkflowEvent<State>);
       wakeReader?.();
     },
-    flush: () =>
-      unread.length < MAX_UNREAD
-        ? undefined
-        : drained ??= new Promise((resolve) => wakeRun = resolve),
+    flush: () => unread.length < MAX_UNREAD ? undefined : drained.wait(),
   };
   const controller = new AbortController();
-  const abort = (): void => controller.abort(signal?.reason);
-  signal?.addEventListener("abort", abort);
-  if (signal?.aborted) abort();
+  const unfollow = signal && abortWith(controller, signal);
   const running = start({ sink, signal: controller.signal });
   const settled = running.catch(() => {}).then(() => {
     ended = true;
@@ -46,15 +42,14 @@ export async function* streamEvents<State>(
       if (!unread.length) await new Promise<void>((wake) => wakeReader = wake);
       const batch = unread;
       unread = [];
-      drained = undefined;
-      wakeRun?.();
+      drained.release();
       yield* batch;
     }
     const result = await running;
     yield { type: `workflow_${result.status}`, result };
   } finally {
-    signal?.removeEventListener("abort", abort);
-    if (!ended) abort();
+    unfollow?.();
+    if (!ended) controller.abort();
     await settled;
   }
 }

@@ -4,6 +4,7 @@
  */
 
 import { inspect } from "node:util";
+import { errorText } from "../../core/protocol/causes.ts";
 import { CogitatorError, failure } from "../../core/protocol/error.ts";
 import type { Logger } from "../../core/runs/logger.ts";
 import { oneLine, printError, visibleJson } from "./terminal.ts";
@@ -21,9 +22,7 @@ export function problem(message: string): CogitatorError {
 
 /** Gives an error's own words as one sentence. */
 export function wordsOf(error: unknown): string {
-  const { message, code } = Object(error);
-  // A refused connection to a name with several addresses has only a code.
-  return oneLine(String(message || code || error)).replace(/[.!?]?$/, ".");
+  return oneLine(errorText(error)).replace(/[.!?]?$/, ".");
 }
 
 /** Gives the line that tells of `error`. A provider's refusal gains the fix that it lacks. */

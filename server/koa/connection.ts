@@ -7,6 +7,7 @@ import type { ServerResponse } from "node:http";
 import type { Context } from "koa";
 import { type Channel, SSE_HEADERS } from "../../core/api/event_stream.ts";
 import type { Reply } from "../../core/api/operation.ts";
+import { Latch } from "../../core/runs/latch.ts";
 
 /** Gives Koa a whole answer, which middleware in front may still change. */
 export function sendReply(
@@ -40,14 +41,13 @@ export class Connection implements Channel {
   gone = false;
 
   readonly #res: ServerResponse;
-  #drained: Promise<void> | undefined;
-  #wake: (() => void) | undefined;
+  readonly #drained = new Latch();
 
   /** Calls `onGone` when the client leaves, or now if it has left. */
   constructor(ctx: Context, onGone: () => void) {
     const res = this.#res = ctx.res;
     const closed = (): void => {
-      this.#release();
+      this.#drained.release();
       if (res.writableEnded) return;
       this.gone = true;
       onGone();
@@ -60,10 +60,10 @@ export class Connection implements Channel {
   /** Writes to the socket. A promise means that its buffer is full. */
   write(text: string): void | Promise<void> {
     if (this.gone || this.#res.write(text)) return;
-    return this.#drained ??= new Promise((wake) => {
-      this.#wake = wake;
-      this.#res.once("drain", () => this.#release());
-    });
+    if (!this.#drained.waiting) {
+      this.#res.once("drain", () => this.#drained.release());
+    }
+    return this.#drained.wait();
   }
 
   /** Ends the response. */
@@ -74,10 +74,5 @@ export class Connection implements Channel {
   /** Breaks the connection. */
   destroy(): void {
     this.#res.destroy();
-  }
-
-  #release(): void {
-    this.#wake?.();
-    this.#wake = this.#drained = undefined;
   }
 }

@@ -3,20 +3,11 @@
  * @module
  */
 
-import type { ToolConfig } from "../../core/agents/tool.ts";
+import { POLICY_OPTIONS, type ToolConfig } from "../../core/agents/tool.ts";
 import { failure } from "../../core/protocol/error.ts";
 import { isObject } from "../../core/protocol/json.ts";
 import { checkKeys, checkPositive } from "../../core/runs/check.ts";
 import type { Logger } from "../../core/runs/logger.ts";
-
-const POLICY: (keyof McpToolPolicy)[] = [
-  "requiresApproval",
-  "approver",
-  "sideEffects",
-  "idempotent",
-  "timeout",
-  "maxResultLength",
-];
 
 /** The options of `tool()` that are yours to set. By default every call waits for approval. */
 export type McpToolPolicy = Pick<
@@ -89,7 +80,7 @@ const SETTINGS: (keyof McpSettings)[] = [
   "trustHints",
   "connectTimeout",
   "logger",
-  ...POLICY,
+  ...POLICY_OPTIONS,
 ];
 
 /** Names a server in a message. Its URL and arguments may hold keys. */
@@ -129,7 +120,7 @@ export function checkOptions(options: McpOptions): void {
     refuse("needs tools to map names to policies. To pick tools, use include");
   }
   for (const [tool, policy] of Object.entries(tools)) {
-    checkKeys(policy, POLICY, `${subject}: tools.${tool}`);
+    checkKeys(policy, POLICY_OPTIONS, `${subject}: tools.${tool}`);
   }
   checkPositive(options.connectTimeout, `${subject}: connectTimeout`);
 }
@@ -145,7 +136,7 @@ export function policyOf(
     : { requiresApproval: true, sideEffects: ["external"] };
   for (const layer of [options, options.tools?.[name] ?? {}]) {
     if (layer.approver) policy.requiresApproval = true;
-    for (const key of POLICY) {
+    for (const key of POLICY_OPTIONS) {
       if (layer[key] != null) Object.assign(policy, { [key]: layer[key] });
     }
   }

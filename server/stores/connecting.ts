@@ -5,6 +5,7 @@
  */
 
 import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
+import { errorText } from "../../core/protocol/causes.ts";
 import { CogitatorError, failure } from "../../core/protocol/error.ts";
 import { inTime } from "../../core/runs/stopper.ts";
 
@@ -52,11 +53,9 @@ export function pendingMigrations<T>(
 /** Wraps a driver's error. Our own pass through. */
 export function unavailable(database: string, cause: unknown): CogitatorError {
   if (CogitatorError.isCogitatorError(cause)) return cause;
-  // Node's error for a refused dual-stack connection has only a code.
-  const { message, code } = Object(cause);
   return failure(
     "MEMORY_UNAVAILABLE",
-    `Cannot use ${database}: ${message || code || cause}`,
+    `Cannot use ${database}: ${errorText(cause)}`,
     { cause, statusCode: 503, retryable: true },
   );
 }

@@ -5,6 +5,7 @@
 
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
+import { Latch } from "../../core/runs/latch.ts";
 
 /** Unsent bytes above which a run waits for its reader. */
 const HIGH_WATER = 65_536;
@@ -14,9 +15,8 @@ export class Outbox {
   readonly #socket: WebSocket;
   readonly #stream: Duplex;
   readonly #limit: number;
+  readonly #drained = new Latch();
   #frames: string[] = [];
-  #drained: Promise<void> | undefined;
-  #release: (() => void) | undefined;
 
   /**
    * @param stream The connection under `socket`.
@@ -26,10 +26,7 @@ export class Outbox {
     this.#socket = socket;
     this.#stream = stream;
     this.#limit = limit;
-    const release = (): void => {
-      this.#release?.();
-      this.#drained = this.#release = undefined;
-    };
+    const release = (): void => this.#drained.release();
     stream.on("drain", release);
     socket.on("close", release);
   }
@@ -45,7 +42,7 @@ export class Outbox {
    */
   flush(): Promise<void> | undefined {
     const frames = this.#frames;
-    if (frames.length === 0) return this.#drained;
+    if (frames.length === 0) return this.#drained.waiting;
     this.#frames = [];
     if (!this.mayWrite()) return;
     this.#stream.cork();
@@ -54,9 +51,9 @@ export class Outbox {
     if (
       this.#stream.writableNeedDrain && this.#socket.bufferedAmount > HIGH_WATER
     ) {
-      this.#drained ??= new Promise((resolve) => this.#release = resolve);
+      return this.#drained.wait();
     }
-    return this.#drained;
+    return this.#drained.waiting;
   }
 
   /**

@@ -3,6 +3,7 @@
  * @module
  */
 
+import { resultText } from "../../agents/messages.ts";
 import { generateId } from "../../protocol/id.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type {
@@ -111,14 +112,13 @@ export class AgUiEncoder extends ChatEncoder {
     this.send({ type: "TOOL_CALL_END", toolCallId });
   }
 
-  protected result({ toolCallId, result = null, error }: ToolResult): void {
-    const value = error === undefined ? result : { error };
+  protected result(result: ToolResult): void {
     this.send({
       type: "TOOL_CALL_RESULT",
       messageId: generateId("msg"),
-      toolCallId,
+      toolCallId: result.toolCallId,
       role: "tool",
-      content: typeof value === "string" ? value : JSON.stringify(value),
+      content: resultText(result),
     });
   }
 

@@ -14,7 +14,7 @@ export interface Ballot {
 const PUNCTUATION = /[\p{P}`~]/gu;
 
 /** What is left of a choice without case, Markdown and punctuation. `C#`, `-1` and `1.5` keep theirs. */
-export function essence(choice: string): string {
+function essence(choice: string): string {
   const text = choice.normalize("NFKC").toLowerCase();
   return text.replace(PUNCTUATION, (mark, at: number) => {
     const before = text[at - 1] ?? "";

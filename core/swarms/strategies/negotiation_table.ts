@@ -48,7 +48,7 @@ export interface NegotiationResult {
 const MAX_TERMS_LENGTH = 10_000;
 
 /** Refuses a party's move, for a reason that its model reads. */
-export function foul(why: string): never {
+function foul(why: string): never {
   throw failure("TOOL_INVALID_ARGS", why);
 }
 
