@@ -20,9 +20,9 @@ import { type TokenCounts, toUsage } from "./token_counts.ts";
 import { asText } from "./wire.ts";
 
 /** The most choices in a reply, which is also the most that OpenAI allows. */
-export const MAX_CHOICES = 128;
+const MAX_CHOICES = 128;
 /** The most tool calls in a choice. */
-export const MAX_TOOL_CALLS = 4096;
+const MAX_TOOL_CALLS = 4096;
 
 /**
  * Reads one payload. It may be given the same object again with other values in

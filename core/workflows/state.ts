@@ -86,7 +86,7 @@ function under(path: string, error: unknown): unknown {
 }
 
 /** Sets an own key, `__proto__` too. `undefined` removes it. */
-export function put(target: JsonObject, key: string, value: unknown): void {
+function put(target: JsonObject, key: string, value: unknown): void {
   if (value === undefined) delete target[key];
   else if (key !== "__proto__") target[key] = value;
   else {
@@ -96,7 +96,7 @@ export function put(target: JsonObject, key: string, value: unknown): void {
 }
 
 /** Reads an own key. */
-export function own(source: JsonObject, key: string): unknown {
+function own(source: JsonObject, key: string): unknown {
   return Object.hasOwn(source, key) ? source[key] : undefined;
 }
 
