@@ -7,6 +7,7 @@
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import type { Hold } from "../runs/hold.ts";
 import { stopReason } from "../runs/hold.ts";
+import { taggedPages } from "../runs/pages.ts";
 import { isOwnedBy, journalOf } from "../runs/record.ts";
 import type { Runner } from "../runs/runner.ts";
 import { fromStore } from "../runs/store_errors.ts";
@@ -65,8 +66,6 @@ export interface StoredJob extends JobSummary {
 }
 
 const JOB_ID = /^job_[\da-f-]{36}$/;
-
-const PAGE = 200;
 
 /** Names a job's record. */
 export function jobKey(id: string): RecordKey {
@@ -128,18 +127,13 @@ export async function* idleJobs(
   { settings: { store } }: Runner,
   { name = "" }: JobQueue,
 ): AsyncGenerator<string[]> {
-  let after: number | undefined;
-  do {
-    const page = await fromStore(
-      store.listTagged("job", { limit: PAGE, after }),
-    );
-    after = page[PAGE - 1]?.position;
+  for await (const page of taggedPages(store, "job")) {
     yield page
       .filter(({ value, record }) =>
         !record.leased && JSON.parse(value) === name
       )
       .map(({ record }) => record.id);
-  } while (after !== undefined);
+  }
 }
 
 /** Gives a held job its ending, and leaves it to retention. */

@@ -85,15 +85,10 @@ export async function readStream(
   if (!found || !isOwnedBy(found.head, userId)) return undefined;
   if (hasExpired(found.head, retention.streams)) {
     // Removed, not only hidden, since a key that is sent again needs its id.
-    await runner.edit(
-      { key: streamKey(id), userId, create: false, whenBusy: "reject" },
-      async (hold) => {
-        if (hold.head.updatedAt === found.head.updatedAt) {
-          await hold.end("remove");
-        }
-      },
-    ).catch((error) => {
-      if (error?.code !== "THREAD_BUSY") throw error;
+    await runner.editIfIdle({ key: streamKey(id), userId }, async (hold) => {
+      if (hold.head.updatedAt === found.head.updatedAt) {
+        await hold.end("remove");
+      }
     });
     return undefined;
   }

@@ -108,6 +108,17 @@ export class Runner {
     }
   }
 
+  /** Like {@link Runner.edit}, but leaves alone a record that is missing or in use. */
+  async editIfIdle(
+    record: Pick<Claim, "key" | "userId"> & { store?: Store },
+    change: (hold: Hold) => unknown,
+  ): Promise<void> {
+    await this.edit({ ...record, create: false, whenBusy: "reject" }, change)
+      .catch((error) => {
+        if (error?.code !== "THREAD_BUSY") throw error;
+      });
+  }
+
   /** Awaits work that outlasts its run, such as storing a request's answer. A shutdown waits briefly for it. */
   finish<T>(work: Promise<T>): Promise<T> {
     this.#afterwork.add(work);

@@ -5,13 +5,12 @@
  */
 
 import { acquireWithin } from "../runs/acquire.ts";
+import { recordPages } from "../runs/pages.ts";
 import { inParallel } from "../runs/pool.ts";
 import { summaryOf } from "../runs/record.ts";
 import type { Runner } from "../runs/runner.ts";
-import { fromStore } from "../runs/store_errors.ts";
 import type { RecordHead, RecordKind, Store } from "../store/store.ts";
 
-const PAGE = 500;
 /** How many records are erased at once. */
 const WIDTH = 8;
 /** A record is made a moment before the thread that its run begins. */
@@ -102,15 +101,11 @@ async function forEachOf(
   erase: (head: RecordHead) => Promise<void>,
 ): Promise<void> {
   const found: RecordHead[] = [];
-  let after: RecordHead | undefined;
-  do {
-    const page = await fromStore(
-      store.list({ kind, owner, limit: PAGE, after }),
-    );
-    found.push(
-      ...page.filter((head) => summaryOf(head).threadId === id),
-    );
-    after = page[PAGE - 1];
-  } while (after && after.updatedAt >= createdAt - HEAD_START_MS);
+  for await (const page of recordPages(store, { kind, owner })) {
+    found.push(...page.filter((head) => summaryOf(head).threadId === id));
+    if (page.some(({ updatedAt }) => updatedAt < createdAt - HEAD_START_MS)) {
+      break;
+    }
+  }
   await inParallel(found, WIDTH, erase);
 }

@@ -7,6 +7,7 @@
 import type { Hold } from "../runs/hold.ts";
 import { Meter } from "../runs/meter.ts";
 import type { RunnerSettings } from "../runs/options.ts";
+import { taggedPages } from "../runs/pages.ts";
 import type { Runner } from "../runs/runner.ts";
 import { briefly } from "../runs/stopper.ts";
 import type { RecordHead, RecordKind, Store } from "../store/store.ts";
@@ -52,8 +53,6 @@ const KINDS: Record<keyof Retention, RecordKind> = {
   streams: "stream",
 };
 
-const PAGE = 200;
-
 /** Whether an unpinned record is past its retention, and only waits for the next round. */
 export function hasExpired(head: RecordHead, age: number): boolean {
   return !head.leased && Date.now() - head.updatedAt >= age;
@@ -92,26 +91,16 @@ export async function deliverOrphanedUsage(
 ): Promise<void> {
   if (!runner.settings.onUsage) return;
   const seen = new Set<string>();
-  let after: number | undefined;
-  do {
-    const page = await store.listTagged("usage", { limit: PAGE, after });
-    after = page[PAGE - 1]?.position;
+  for await (const page of taggedPages(store, "usage")) {
     for (const { record: { kind, id, owner, leased } } of page) {
       if (leased || seen.has(`${kind}/${id}`)) continue;
       seen.add(`${kind}/${id}`);
-      await runner.edit(
-        {
-          store,
-          key: { kind, id },
-          userId: owner ?? undefined,
-          create: false,
-          whenBusy: "reject",
-        },
-        (hold) => deliverUsage(runner.settings, hold),
-      ).catch((error) => {
-        // The run that has just taken the record delivers it.
-        if (error?.code !== "THREAD_BUSY") throw error;
-      });
+      // A run that has just taken the record delivers it.
+      await runner.editIfIdle({
+        store,
+        key: { kind, id },
+        userId: owner ?? undefined,
+      }, (hold) => deliverUsage(runner.settings, hold));
     }
-  } while (after !== undefined);
+  }
 }

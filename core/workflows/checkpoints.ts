@@ -8,6 +8,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import { randomUUID } from "../protocol/id.ts";
 import { checkId } from "../runs/check.ts";
 import type { Journal } from "../runs/journal.ts";
+import { recordPages } from "../runs/pages.ts";
 import { journalOf, summaryOf } from "../runs/record.ts";
 import { fromStore } from "../runs/store_errors.ts";
 import {
@@ -51,7 +52,6 @@ export interface CheckpointQuery {
   limit?: number;
 }
 
-const PAGE_SIZE = 200;
 const DELETE_LEASE_MS = 15_000;
 
 /**
@@ -82,19 +82,14 @@ export class CheckpointStore {
     { owner, limit = Infinity }: CheckpointQuery = {},
   ): Promise<Checkpoint[]> {
     const checkpoints: Checkpoint[] = [];
-    let after: RecordHead | undefined;
-    do {
-      const page = await fromStore(
-        this.store.list({ kind: "run", owner, limit: PAGE_SIZE, after }),
-      );
+    for await (const page of recordPages(this.store, { kind: "run", owner })) {
       for (const head of page) {
         if (checkpoints.length >= limit) return checkpoints;
         if (workflowNameOf(head) !== workflowName) continue;
         const checkpoint = await this.load(head.id);
         if (checkpoint) checkpoints.push(checkpoint);
       }
-      after = page[PAGE_SIZE - 1];
-    } while (after);
+    }
     return checkpoints;
   }
 
