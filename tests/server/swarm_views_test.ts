@@ -78,6 +78,7 @@ contract(
   async (start) => {
     const api = await start({
       swarms: desk(),
+      queue: { async add() {} },
       enableSwagger: true,
       limits: { swarmTimeout: 9_000 },
     });
