@@ -60,6 +60,8 @@ export interface StoredMessage extends Omit<Message, "content"> {
   origin?: string;
   /** On a user's or a posted message: the repeatable request that brought it. */
   request?: string;
+  /** On a tool's message: the repeatable resume that let its calls go on. */
+  resumedBy?: string;
   /** On a user message: the `seq` from which those before it are of another branch, which the model does not see. */
   branchesAt?: number;
   /** On a user message: the name of the agent whose `input` hook it has passed. */

@@ -195,6 +195,8 @@ export class Thread implements Transcript, Ledger {
       this.announcedId = undefined;
     }
     const stored = toStored(message) as LoggedMessage;
+    const latest = message.role === "tool" ? this.latest : undefined;
+    if (latest?.resumed && latest.request) stored.resumedBy = latest.request;
     stored.seq = this.hold.append(JSON.stringify(stored));
     this.messages.push(stored);
     const { role, content } = message;
@@ -257,7 +259,7 @@ export class Thread implements Transcript, Ledger {
     if (firstTriedAt === undefined) return undefined;
     for await (const message of this.backwards()) {
       if (message.createdAt < firstTriedAt - CLOCK_SKEW_MS) break;
-      if (message.request === id) return message;
+      if (message.request === id || message.resumedBy === id) return message;
     }
   }
 

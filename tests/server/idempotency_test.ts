@@ -397,3 +397,26 @@ contract(
     assert.deepEqual(messages, []);
   },
 );
+
+contract(
+  "an approval that was taken is not called refused once the thread has moved on",
+  async (start) => {
+    const pay = spyTool("pay", { requiresApproval: true });
+    const api = await start({
+      script: [callOf("pay"), faults.status(503), "Anything else?"],
+      agent: { tools: [pay.tool] },
+    });
+    await api.run(HI, ANN);
+    const approval = { threadId: "t", defaultDecision: { approved: true } };
+    const approve = (key) =>
+      api.post("/agents/chat/resume", approval, keyed(key));
+    assertRefused(await approve("k"), 503, "LLM_UNAVAILABLE");
+    await api.run({ input: "Hello?", threadId: "t" }, ANN);
+
+    assertRefused(await approve("k"), 409, "OUTCOME_UNKNOWN");
+    assertRefused(await approve("another"), 409, "RUN_NOT_PAUSED");
+    assert.equal(pay.calls.length, 1);
+    const thread = await api.get("/threads/t", ANN);
+    assert.doesNotMatch(thread.text, /req_/);
+  },
+);
