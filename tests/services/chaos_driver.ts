@@ -30,6 +30,8 @@ export class Driver {
   /** How many times each thing happened. */
   counts = {};
   processes = {};
+  /** The fault that is under way. */
+  dealing;
   #cluster;
   #postgres;
   #signal;
@@ -43,6 +45,13 @@ export class Driver {
 
   count(what) {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
+  }
+
+  /** What has not ended, for the report of a storm that is stuck. */
+  get pending() {
+    const runs = this.runs.filter(({ output, code }) => !output && !code)
+      .map((run) => ({ ...run, readings: run.readings?.length }));
+    return { fault: this.dealing, runs, counts: this.counts };
   }
 
   start(names = EVERYONE) {
@@ -92,6 +101,7 @@ export class Driver {
         reading.read(
           (headers) => connect(server, headers, signal),
           () => drops > 0 && reading.frames.length >= limit,
+          signal,
         ));
       if (!reading.end) this.count("dropped streams");
     }
@@ -130,6 +140,7 @@ export class Driver {
       (server, options) => server.agents.submit("clerk", body, options),
     );
     run.acknowledged = true;
+    run.jobId = id;
     this.count("jobs");
     const reading = random() < 0.5 && await this.#follow(
       random,
@@ -151,7 +162,7 @@ export class Driver {
 
   /** Takes one message through to its end, deciding its approval if it has one. */
   async play(random, { tag, threadId, verb, how, mishap = "" }) {
-    const run = { tag, threadId, verb };
+    const run = { tag, threadId, verb, how };
     this.runs.push(run);
     const body = { threadId, input: `${verb} ${tag} ${mishap}`.trim() };
     const ask = (path, body, send) =>
@@ -258,7 +269,9 @@ export class Driver {
           this.#signal.throwIfAborted();
           return completed() >= target * (i + 1) / (deck.length + 2);
         });
+        this.dealing = name;
         await this.faults[name](seeded(seed + i + 1));
+        this.dealing = undefined;
         this.count(name);
       }
       dealt = true;

@@ -43,7 +43,7 @@ export class Reading {
    * @param connect Takes the headers to add, and gives the response.
    * @throws As a client would, if the server refuses or the connection breaks.
    */
-  async read(connect, enough = () => false) {
+  async read(connect, enough = () => false, signal) {
     const { lastId } = this;
     const response = await connect(lastId ? { "last-event-id": lastId } : {});
     if (!response.ok) {
@@ -51,7 +51,9 @@ export class Reading {
       throw { ...error, status: response.status };
     }
     if (lastId) this.resumes++;
-    for await (const { id, data } of parseSSEStream(response.body)) {
+    // Deno forgets a request's signal once its `Response` has been collected.
+    const body = response.body.pipeThrough(new TransformStream(), { signal });
+    for await (const { id, data } of parseSSEStream(body)) {
       // A frame with no id of its own has the one before.
       const own = id && id !== this.lastId ? id : undefined;
       const { type, code } = data === "[DONE]" ? {} : JSON.parse(data);

@@ -33,17 +33,18 @@ async function removeFence(url, schema) {
 async function weather({ unfenced }, plan) {
   const postgres = await startPostgres();
   const over = new AbortController();
-  const limit = setTimeout(
-    () => over.abort(new Error("The storm did not end.")),
-    LIMIT_MS,
-  );
+  let driver;
+  const limit = setTimeout(() => {
+    const pending = JSON.stringify(driver.pending);
+    over.abort(new Error(`The storm did not end: ${pending}`));
+  }, LIMIT_MS);
   const shared = {
     storeUrl: postgres.url,
     resumableStreams: true,
     noteFrames: true,
   };
   return await withCluster(shared, async (cluster) => {
-    const driver = new Driver(cluster, postgres, over.signal);
+    driver = new Driver(cluster, postgres, over.signal);
     await driver.start();
     // The first use of the store makes its schema.
     await until(async () => (await driver.processes.a.ready()).status === "ok");

@@ -143,6 +143,9 @@ export async function withCluster(settings, run) {
     });
     assert.deepEqual(crashes, []);
     return result;
+  } catch (error) {
+    for (const crash of crashes) console.error(crash);
+    throw error;
   } finally {
     killAll();
     await Promise.all([...children].map(({ exited }) => exited));
