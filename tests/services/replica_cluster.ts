@@ -73,9 +73,11 @@ export async function withCluster(settings, run) {
     const child = spawn(process.execPath, ["run", "-A", PROGRAM, config]);
     let errors = "";
     child.stderr.on("data", (text) => errors += text);
-    const exited = once(child, "close").then(([code]) => {
+    const exited = once(child, "close").then(([code, how]) => {
       children.delete(running);
-      if (code) crashes.push(`${name} ended with ${code}: ${errors}`);
+      if (code || how && how !== "SIGKILL") {
+        crashes.push(`${name} ended with ${code ?? how}: ${errors}`);
+      }
       return code;
     });
     // Deno's `child.kill()` takes any signal for the child's end.

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { Redis } from "ioredis";
@@ -45,7 +46,7 @@ async function relayTo(target) {
     near.pipe(far);
     far.on(
       "data",
-      (data) => relay.onAnswer ? relay.onAnswer(near) : near.write(data),
+      (data) => relay.onAnswer ? relay.onAnswer(near, data) : near.write(data),
     );
     near.on("error", () => {}).on("close", () => far.destroy());
     far.on("error", () => {}).on("close", () => near.destroy());
@@ -213,6 +214,20 @@ Deno.test("postgresStore gives up on a connection that hangs or breaks, and uses
     await assert.rejects(store.read(lease), UNAVAILABLE);
     relay.onAnswer = undefined;
   }
+  await recovery(store);
+});
+
+Deno.test("postgresStore outlives a connection that is ended as it opens", async () => {
+  using relay = await relayTo(serviceUrl("POSTGRES"));
+  await using store = onPostgres(relay.url);
+  const ready = Buffer.from("Z\0\0\0\x05I");
+  const fatal = Buffer.from("E\0\0\0\x19SFATAL\0C57P01\0Mgone\0\0");
+  relay.onAnswer = (socket, data) =>
+    data.includes(ready)
+      ? socket.end(Buffer.concat([data, fatal]))
+      : socket.write(data);
+  await assert.rejects(store.read(lease), UNAVAILABLE);
+  relay.onAnswer = undefined;
   await recovery(store);
 });
 

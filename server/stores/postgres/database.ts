@@ -13,8 +13,10 @@ export interface PostgresPool {
   connect(): Promise<PostgresConnection>;
   /** Hears of idle connections that break. */
   on(event: "error", listener: () => void): unknown;
-  /** Stops hearing of them. */
-  off(event: "error", listener: () => void): unknown;
+  /** Hears of each checkout. */
+  on(event: "acquire", listener: (own: PostgresConnection) => void): unknown;
+  /** Stops hearing of either. */
+  off(event: string, listener: (own: PostgresConnection) => void): unknown;
 }
 
 /** The part of a `pg` `PoolClient` that the store uses. */
@@ -34,6 +36,12 @@ export interface PostgresConnection {
 /** An `error` event with no listener ends the process. Queries fail by themselves. */
 function ignore(): void {}
 
+/** The read that completes a connection can also break it, before any `await` resumes. */
+function guard(connection: PostgresConnection): void {
+  connection.off("error", ignore);
+  connection.on("error", ignore);
+}
+
 /** Where `REPEATABLE READ` is the default, the loser of a race gets this. */
 const SERIALIZATION_FAILURE = "40001";
 
@@ -50,16 +58,17 @@ export class PostgresDatabase {
   constructor(pool: PostgresPool, timeout: number) {
     this.#pool = pool;
     this.#timeout = timeout;
-    // However many stores share the pool, it gets one listener.
+    // However many stores share the pool, it gets these once.
     pool.off("error", ignore);
     pool.on("error", ignore);
+    pool.off("acquire", guard);
+    pool.on("acquire", guard);
   }
 
   /** Runs one statement as its own transaction. Rows are arrays. */
   async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
     const deadline = performance.now() + this.#timeout;
     const connection = await this.#connect();
-    connection.on("error", ignore);
     let healthy = false;
     try {
       for (;;) {
@@ -78,7 +87,6 @@ export class PostgresDatabase {
     } finally {
       // A failed connection may be hung, or lead to a demoted primary.
       connection.release(!healthy);
-      connection.off("error", ignore);
     }
   }
 
