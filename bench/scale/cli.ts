@@ -5,14 +5,20 @@
 
 import { fork } from "node:child_process";
 import { on, once } from "node:events";
-import { fileURLToPath } from "node:url";
+import { mkdtempDisposableSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { CHILD_ENV } from "../harness/child.ts";
 import type { Said } from "./case.ts";
 import type { Setting } from "./subject.ts";
 
 /** Starts a conversation, which `stack` ends. */
 export function startChat(stack: AsyncDisposableStack, setting: Setting) {
-  const config = fileURLToPath(import.meta.resolve("./cli_config.mjs"));
+  // Under bench/, the command would find the built copy that the other benchmarks install.
+  const folder = stack.use(mkdtempDisposableSync(join(tmpdir(), "cognikit-")));
+  const config = join(folder.path, "cognikit.config.mjs");
+  const real = JSON.stringify(import.meta.resolve("./cli_config.mjs"));
+  writeFileSync(config, `export { default } from ${real};`);
   const child = fork(
     new URL("../../server/cli/main.ts", import.meta.url),
     ["chat", "--config", config, "--database", setting.address],
