@@ -212,3 +212,8 @@ export function noRunGoing(): CogitatorError {
 export function nobodyAnswered(): CogitatorError {
   return failure("SWARM_NO_WORKERS", "No agent of the swarm could answer.");
 }
+
+/** Names a member's turn in a round, in the journal and in `agentResults`. */
+export function roundKey(name: string, round: number): string {
+  return `${name}_round${round}`;
+}

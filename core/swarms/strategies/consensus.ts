@@ -8,7 +8,12 @@ import { failure } from "../../protocol/error.ts";
 import { entryOf, metadataOf, partiesOf } from "../members.ts";
 import { labelled, paragraphs, quoteAll } from "../quote.ts";
 import { concludeWith } from "../result.ts";
-import { nobodyAnswered, type Session, type Strategy } from "../session.ts";
+import {
+  nobodyAnswered,
+  roundKey,
+  type Session,
+  type Strategy,
+} from "../session.ts";
 import type { ToolSpec } from "../tool_spec.ts";
 import { type Ballot, count, tidy } from "./ballots.ts";
 
@@ -137,7 +142,7 @@ async function vote(
   round: number,
   input: () => string,
 ): Promise<Vote[]> {
-  const key = `${agent.name}_round${round}`;
+  const key = roundKey(agent.name, round);
   const answer = await session.turn({
     key,
     label: key,

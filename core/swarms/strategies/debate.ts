@@ -8,7 +8,12 @@ import type { SwarmConfig } from "../config.ts";
 import { metadataOf, partiesOf } from "../members.ts";
 import { paragraphs, quoteAll } from "../quote.ts";
 import { concludeWith, type DebateEntry } from "../result.ts";
-import { nobodyAnswered, type Session, type Strategy } from "../session.ts";
+import {
+  nobodyAnswered,
+  roundKey,
+  type Session,
+  type Strategy,
+} from "../session.ts";
 
 /** See the module's description. */
 export const debate: Strategy = {
@@ -68,7 +73,7 @@ async function speak(
 ): Promise<DebateEntry[]> {
   const { config } = session;
   const { role } = metadataOf(config, agent.name);
-  const key = `${agent.name}_round${round}`;
+  const key = roundKey(agent.name, round);
   const answer = await session.turn({
     key,
     label: key,

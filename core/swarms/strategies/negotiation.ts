@@ -8,7 +8,12 @@ import { failure } from "../../protocol/error.ts";
 import { metadataOf, partiesOf } from "../members.ts";
 import { paragraphs, quoteAll } from "../quote.ts";
 import type { Conclusion } from "../result.ts";
-import { nobodyAnswered, type Session, type Strategy } from "../session.ts";
+import {
+  nobodyAnswered,
+  roundKey,
+  type Session,
+  type Strategy,
+} from "../session.ts";
 import {
   awaits,
   backers,
@@ -42,7 +47,7 @@ export const negotiation: Strategy = {
         return turnOrder(session, table);
       });
       for (const name of order) {
-        const key = `${name}_round${round}`;
+        const key = roundKey(name, round);
         const answer = await session.turn({
           key,
           label: key,
