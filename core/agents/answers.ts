@@ -24,6 +24,12 @@ export interface SignedAnswers extends Answers {
   again?: boolean;
 }
 
+/** Whether a resume means to answer a pause, and not only to go on. */
+export function answersAny(answers: Answers): boolean {
+  const { pauseId, decisions, defaultDecision, responses } = answers;
+  return (pauseId ?? decisions ?? defaultDecision ?? responses) !== undefined;
+}
+
 /** The refusal of answers that fit no waiting call or question. */
 export function notPaused(
   why = "Nothing here waits for an answer.",

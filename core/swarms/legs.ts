@@ -3,7 +3,11 @@
  * @module
  */
 
-import { applyAnswers, type SignedAnswers } from "../agents/answers.ts";
+import {
+  answersAny,
+  applyAnswers,
+  type SignedAnswers,
+} from "../agents/answers.ts";
 import type { AgentHost } from "../agents/host.ts";
 import { digest } from "../protocol/digest.ts";
 import { failure } from "../protocol/error.ts";
@@ -84,9 +88,7 @@ export async function resume(
         throw failure("RUN_NOT_PAUSED", "This run has ended.");
       }
       const home = await settleIn(leg, run);
-      const { decisions, defaultDecision, responses, pauseId } = answers;
-      const given =
-        (decisions ?? defaultDecision ?? responses ?? pauseId) !== undefined;
+      const given = answersAny(answers);
       if (!again && (given || waits.open().some((wait) => wait.pauseId))) {
         await applyAnswers(run, answers, membersOf(config));
       }

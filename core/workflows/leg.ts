@@ -3,7 +3,7 @@
  * @module
  */
 
-import { applyAnswers } from "../agents/answers.ts";
+import { answersAny, applyAnswers } from "../agents/answers.ts";
 import type { AgentHost } from "../agents/host.ts";
 import { failure } from "../protocol/error.ts";
 import { generateId } from "../protocol/id.ts";
@@ -154,11 +154,10 @@ export class Leg {
     progress: Progress,
   ): Promise<void> {
     const options = this.#options;
-    const { request, pauseId, decisions, defaultDecision, responses } = options;
+    const { request } = options;
     if (!header) throw accessDenied(run.plan.key);
     const retried = request !== undefined && request.id === header.request;
-    const answering = !retried &&
-      (pauseId ?? decisions ?? defaultDecision ?? responses) !== undefined;
+    const answering = !retried && answersAny(options);
     const finished = header.status === "completed";
     if (finished && !retried && (answering || options.unfinishedOnly)) {
       throw failure("RUN_NOT_PAUSED", "This run has completed.");
