@@ -10,6 +10,7 @@ import { node, PROJECT, requiring, write } from "../support/project.ts";
 import { read, ROOT } from "../support/repository.ts";
 import { serveModel } from "../../server/cli/serve_model.ts";
 import { toolPath } from "../support/tools.ts";
+import { withWorker } from "../support/workerd.ts";
 import { weatherService } from "./scenarios/support.mjs";
 
 // A scenario is a module whose default export throws if anything is wrong. It is
@@ -18,9 +19,10 @@ const SCENARIOS = "tests/runtimes/scenarios";
 cpSync(join(ROOT, SCENARIOS), join(PROJECT, "scenarios"), { recursive: true });
 
 const PASSED = "The scenario ran to its end.";
+const PATIENCE_MS = 120_000;
 
 async function execute(program, ...args) {
-  const options = { cwd: PROJECT, timeout: 120_000 };
+  const options = { cwd: PROJECT, timeout: PATIENCE_MS };
   const { stdout } = await promisify(execFile)(program, args, options);
   assert.ok(stdout.includes(PASSED), stdout);
 }
@@ -54,22 +56,17 @@ async function onWorkerd(file, input) {
     };`,
   );
   const conditions = ["workerd", "worker", "browser"];
-  write("worker.bundle.mjs", await bundle(worker, { conditions }));
-  const main = write(
-    "miniflare.cjs",
-    `const { Miniflare } = require(${JSON.stringify(toolPath("miniflare"))});
-    const workerd = new Miniflare({
-      modules: true,
-      scriptPath: "worker.bundle.mjs",
-      compatibilityDate: "2025-06-01",
-      cf: false,
-    });
-    workerd.dispatchFetch("http://localhost/")
-      .then((response) => response.text())
-      .then(console.log)
-      .finally(() => workerd.dispose());`,
-  );
-  await execute(node(24), main);
+  const code = await bundle(worker, { conditions });
+  const said = await withWorker({
+    scriptPath: write("worker.bundle.mjs", code),
+    modulesRoot: PROJECT,
+    compatibilityDate: "2025-06-01",
+  }, async (url) => {
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const response = await fetch(url, { signal });
+    return await response.text();
+  });
+  assert.ok(said.includes(PASSED), said);
 }
 
 async function inChromium(file, input) {
