@@ -136,13 +136,11 @@ export function refusalOf(thrown: unknown, logger?: Logger): Refusal {
     const seconds = Math.ceil(error.retryAfter! / 1_000);
     headers["retry-after"] = String(Math.min(seconds, DAY_IN_SECONDS));
   }
-  if (Object(error).code === "MEMORY_UNAVAILABLE") {
-    headers["retry-after"] ??= "1";
-  }
+  const { retryable, code } = Object(error);
+  if (code === "MEMORY_UNAVAILABLE") headers["retry-after"] ??= "1";
   const status = statusOf(error);
   const afterEffect = cameAfterEffect(error);
   // Clients retry a 5xx unless told not to, and a provider's refusal of our key is one.
-  const { retryable, code } = Object(error);
   const final = status >= 500 || code === "OUTCOME_UNKNOWN";
   if (afterEffect || final && retryable === false) {
     headers["x-should-retry"] = "false";
