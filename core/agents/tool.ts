@@ -65,8 +65,9 @@ export interface ToolConfig<Args = JsonObject, Deps = unknown> {
 
 /** A function that an agent can call. Make one with {@link tool}. */
 export interface Tool<Args = JsonObject, Deps = unknown>
-  extends
-    Readonly<Omit<ToolConfig<Args, Deps>, "parameters" | "outputSchema">> {
+  extends Readonly<Omit<ToolConfig<Args, Deps>, "parameters">> {
+  /** The arguments' schema, as it was given. */
+  readonly parameters?: Schema;
   /** Checks the arguments. */
   readonly input: CompiledSchema;
   /** Checks the result. */
@@ -100,7 +101,7 @@ const OPTIONS: (keyof ToolConfig)[] = [
 ];
 
 /**
- * Defines a tool.
+ * Defines a tool. To derive one from another, spread it: `tool({ ...add, name: "sum" })`.
  *
  * @example
  * ```ts
@@ -120,13 +121,12 @@ const OPTIONS: (keyof ToolConfig)[] = [
 export function tool<Args = JsonObject, Deps = unknown>(
   config: ToolConfig<Args, Deps>,
 ): Tool<Args, Deps> {
-  const { parameters, outputSchema, ...rest } = config;
-  const { name, description = "" } = config;
+  const { name, description = "", parameters, outputSchema } = config;
   const subject = `Tool ${JSON.stringify(name)}`;
   const refuse = (fault: string): never => {
     throw failure("CONFIGURATION_ERROR", `${subject} ${fault}.`);
   };
-  checkKeys(config, OPTIONS, subject);
+  checkKeys(optionsOf(config), OPTIONS, subject);
   if (typeof name !== "string" || !/^[A-Za-z_][\w-]{0,63}$/.test(name)) {
     refuse(
       "needs a name of at most 64 letters, digits, _ and -, starting with a letter or _",
@@ -145,13 +145,29 @@ export function tool<Args = JsonObject, Deps = unknown>(
   if (input.json.type !== "object") {
     refuse('needs parameters whose root has type "object"');
   }
-  const definition = { name, description, parameters: input.json };
   return {
-    ...rest,
+    ...config,
     description,
     input,
     output: outputSchema &&
       compileSchema(outputSchema, `${subject}: outputSchema`),
-    toJSON: () => definition,
+    // Read from `this`, so that a copy under another name is not sent under this one.
+    toJSON() {
+      const { name, description } = this;
+      return { name, description, parameters: input.json };
+    },
+  };
+}
+
+/** Leaves out what {@link tool} made for a tool that is spread into `config`. */
+function optionsOf(config: object): object {
+  const { input, output, toJSON: _, ...options } = config as Partial<Tool>;
+  // A schema given as `input` or `output` is a mistake, and must not pass unheeded.
+  const isMistaken = (schema?: Partial<CompiledSchema>): boolean =>
+    schema !== undefined && !schema?.json;
+  return {
+    ...options,
+    ...isMistaken(input) && { input },
+    ...isMistaken(output) && { output },
   };
 }

@@ -359,3 +359,50 @@ Deno.test("chat runs no call from the caller's history, declines what would paus
     [],
   );
 });
+
+Deno.test("a tool derived from another keeps its schemas and its policy", async () => {
+  const add = tool({
+    name: "add",
+    description: "Adds.",
+    parameters: z.object({ a: z.number(), b: z.number().default(5) }),
+    outputSchema: z.number().max(10),
+    requiresApproval: ({ a }) => a > 100,
+    execute: ({ a, b }) => a + b,
+  });
+  const sum = tool({ ...add, name: "sum", description: "Sums." });
+  assert.deepEqual(sum.toJSON(), {
+    name: "sum",
+    description: "Sums.",
+    parameters: add.toJSON().parameters,
+  });
+  const use = async (a) => {
+    const script = [call("sum", { a }), "Done."];
+    const { run, model } = setUp(script, { tools: [sum] });
+    const { status } = await run("Add");
+    return status === "paused" ? status : lastResult(model);
+  };
+  assert.equal(await use(2), "7");
+  assert.match(await use("2"), /expected number/);
+  assert.match(await use(50), /could not be used/);
+  assert.equal(await use(500), "paused");
+
+  const parameters = { type: "object", required: ["c"] };
+  assert.deepEqual(
+    tool({ ...add, parameters }).toJSON().parameters,
+    parameters,
+  );
+  for (const name of ["input", "output", "requireApproval"]) {
+    assert.throws(() => tool({ ...add, [name]: z.object({}) }), {
+      message: new RegExp(`has no option "${name}"`),
+    });
+  }
+});
+
+Deno.test("a plain copy of a tool tells the model its own name and description", async () => {
+  const copy = { ...simpleTool("add", () => 7), name: "sum", description: "x" };
+  const { run, model } = setUp([call("sum"), "Done."], { tools: [copy] });
+  await run("Add");
+  assert.deepEqual(model.requests[0].tools, ["sum"]);
+  assert.equal(copy.toJSON().description, "x");
+  assert.equal(lastResult(model), "7");
+});
