@@ -22,7 +22,10 @@ import type { AuthContext } from "../../core/protocol/run.ts";
 import { checkRules, number, type Rule, rule } from "../../core/runs/rules.ts";
 import { checkSwarms } from "../../core/swarms/check_config.ts";
 
-/** Finds who is connecting, from the upgrade request. A throw refuses the handshake. */
+/**
+ * Finds who is calling, from the upgrade request. It is asked at the handshake
+ * and again before each run, and a throw refuses that one.
+ */
 export type WebSocketAuthFunction = (
   request: IncomingMessage,
 ) => AuthContext | undefined | Promise<AuthContext | undefined>;

@@ -7,12 +7,14 @@ import type { Server } from "node:http";
 import type { WebSocketServer } from "ws";
 import {
   authenticate,
+  type Caller,
   callerOf,
   checkAnonymous,
 } from "../../core/api/caller.ts";
 import type { RouteContext } from "../../core/api/context.ts";
 import { refusalOf } from "../../core/api/errors.ts";
 import { MAX_BACKLOG } from "../../core/api/event_stream.ts";
+import { failure } from "../../core/protocol/error.ts";
 import { nodeTransport } from "../transport/node_transport.ts";
 import {
   checkConfig,
@@ -90,13 +92,22 @@ export async function setupWebSocket(
     try {
       // Asked anew each time, in case a router was made after this server.
       const api = socketContext(context, config);
-      const auth = await authenticate(api.auth, request);
-      checkAnonymous(api.anonymous, auth);
-      const caller = callerOf(api, request, auth, transport);
+      const identify = async (): Promise<Caller> => {
+        const auth = await authenticate(api.auth, request);
+        checkAnonymous(api.anonymous, auth);
+        return callerOf(api, request, auth, transport);
+      };
+      const { userId } = await identify();
       sockets.handleUpgrade(request, stream, head, (socket) => {
         const connection = new Connection(socket, stream, {
-          perform: (verb, payload, run) =>
-            performFrame(verb, payload, { api, caller, ...run }),
+          async perform(verb, payload, run) {
+            // A connection can outlive the session that opened it.
+            const caller = await identify();
+            if (caller.userId !== userId) {
+              throw failure("UNAUTHORIZED", "Unauthorized");
+            }
+            return performFrame(verb, payload, { api, caller, ...run });
+          },
           explain,
           limits,
         });

@@ -44,6 +44,46 @@ test(
 );
 
 for (
+  const [how, later, code] of [
+    ["throws", () => assert.fail("Expired"), "UNAUTHORIZED"],
+    ["knows nobody", () => undefined, "UNAUTHORIZED"],
+    ["names another user", () => ({ userId: "bob" }), "UNAUTHORIZED"],
+    ["is broken", () => Promise.reject({ status: 503 }), "INTERNAL_ERROR"],
+  ]
+) {
+  Deno.test(`an open socket starts and resumes nothing once auth ${how}`, async () => {
+    const { model, agents } = agentWith(["One", "Two"]);
+    const ann = () => ({ userId: "ann" });
+    let session = ann;
+    const config = { auth: () => session() };
+    await withSockets({ context: { agents }, config }, async ({ connect }) => {
+      const { run, ask } = await connect();
+      const { threadId } = await run();
+      session = later;
+      assert.equal((await run()).code, code);
+      assert.equal((await ask("resume", { name: "a", threadId })).code, code);
+      assert.equal(model.requests.length, 1);
+      session = ann;
+      assert.equal((await run()).output, "Two");
+    });
+  });
+}
+
+Deno.test("a socket's run is judged by the roles that its user has now", async () => {
+  let roles = ["staff"];
+  const authorizeThread = (auth) => auth.roles.includes("staff");
+  await withSockets({
+    context: { agents: agentWith(["One"]).agents, authorizeThread },
+    config: { auth: () => ({ userId: "ann", roles }) },
+  }, async ({ connect }) => {
+    const { run } = await connect();
+    assert.equal((await run({ threadId: "t" })).output, "One");
+    roles = [];
+    assert.equal((await run({ threadId: "t" })).code, "THREAD_FORBIDDEN");
+  });
+});
+
+for (
   const [own, ofContext, open] of [
     [undefined, undefined, true],
     ["deny", undefined, false],
