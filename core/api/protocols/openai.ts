@@ -105,7 +105,10 @@ const createCompletion: Operation<CompletionRequest, Completion, AnyAgent> = {
   },
   startsWork: true,
   async handle(call, agent) {
-    const answer = await chat.handle(asChat(await guardRetries(call)), agent);
+    const answer = await guardRetries(
+      call,
+      (guarded) => chat.handle(asChat(guarded), agent),
+    );
     return toCompletion(call.input.model, answer);
   },
   answer: object({

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { faults } from "../../../core/testing/mod.ts";
+import { faults, faultyStore } from "../../../core/testing/mod.ts";
+import { inMemoryStore } from "../../../mod.ts";
 import { sqliteStore } from "../../../server/stores/sqlite.ts";
 import { callOf, contract, gate, spyTool, withServers } from "../harness.ts";
 import { openAi, protocols } from "./clients.ts";
@@ -75,6 +76,90 @@ contract("the same words run again, unless as a retry", async (start) => {
   await create(RETRY, { defaultHeaders: { "x-user": "bob" } });
   assert.equal(calls.length, 9);
 });
+
+// Other clients count no tries, or say 0 each time since they retry around the package.
+for (const count of [null, "0"]) {
+  const blind = {
+    maxRetries: 0,
+    headers: { "x-stainless-retry-count": count },
+  };
+
+  contract(
+    `a retry with count ${count} after an error repeats no tool`,
+    async (start) => {
+      const { server, calls, create } = await paying(start, {
+        first: [callOf("pay"), faults.status(400)],
+      });
+      await assert.rejects(create(blind), ({ status }) => status !== 409);
+      await assert.rejects(create(blind), UNKNOWN);
+      assert.equal(calls.length, 1);
+
+      await create(blind, { defaultHeaders: { "x-user": "bob" } });
+      await create({ headers: { "idempotency-key": crypto.randomUUID() } });
+      const regenerated = await openAi(server).chat.completions
+        .create({ ...PAY, stream: true }, blind);
+      for await (const _ of regenerated);
+      assert.equal(calls.length, 4);
+    },
+  );
+
+  contract(
+    `a retry with count ${count} after a timeout repeats no tool`,
+    async (start) => {
+      const [line, noticed] = [new AbortController(), gate()];
+      const execute = (_, { signal }) => {
+        signal.addEventListener("abort", noticed.open);
+        line.abort();
+        return noticed.opened;
+      };
+      const { calls, create } = await paying(start, { config: { execute } });
+      await assert.rejects(create({ ...blind, signal: line.signal }));
+      await noticed.opened;
+      await assert.rejects(create(blind), UNKNOWN);
+      assert.equal(calls.length, 1);
+    },
+  );
+
+  contract(
+    `the same words with count ${count} run again once answered, and side by side`,
+    async (start) => {
+      const { calls, create } = await paying(start);
+      await create(blind);
+      await Promise.all(Array.from({ length: 8 }, () => create(blind)));
+      assert.equal(calls.length, 9);
+    },
+  );
+}
+
+contract(
+  "a try whose end was never stored refuses its words for an hour, and a failed one for five minutes",
+  async (start) => {
+    const { now } = Date;
+    start.afterwards(() => Date.now = now);
+    const once = { maxRetries: 0 };
+    for (const [dies, minutes] of [[true, 60], [false, 5]]) {
+      Date.now = now;
+      const store = inMemoryStore();
+      let dead = false;
+      const memory = faultyStore(
+        store,
+        ({ method }) => dead && method !== "close" && { fail: "before" },
+      );
+      const before = await paying(start, {
+        first: [callOf("pay"), faults.status(400)],
+        config: { execute: () => dead = dies },
+        runtime: { memory },
+      });
+      await assert.rejects(before.create(once));
+      const after = await paying(start, { runtime: { memory: store } });
+      Date.now = () => now() + (minutes - 2) * 60_000;
+      await assert.rejects(after.create(once), UNKNOWN);
+      Date.now = () => now() + minutes * 60_000;
+      await after.create(once);
+      assert.deepEqual([before.calls.length, after.calls.length], [1, 1]);
+    }
+  },
+);
 
 Deno.test(
   "a retry that reaches a restarted server repeats no tool",
