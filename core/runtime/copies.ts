@@ -13,8 +13,6 @@ import type { RecordHead, RecordKind, Store } from "../store/store.ts";
 
 /** How many records are erased at once. */
 const WIDTH = 8;
-/** A record is made a moment before the thread that its run begins. */
-const HEAD_START_MS = 60_000;
 
 /** Call it while holding the thread, so that a failure leaves a thread to delete again. */
 export async function eraseCopies(
@@ -41,7 +39,7 @@ export function eraseJobs(
   return forEachOf(
     runner.settings.store,
     "run",
-    { id: threadId, owner: userId ?? null, createdAt: 0 },
+    { id: threadId, owner: userId ?? null },
     ({ id, summary }) =>
       JSON.parse(summary!).job && eraseJob(runner, id, userId),
   );
@@ -93,19 +91,18 @@ async function forgetAnswer(runner: Runner, key: RecordHead): Promise<void> {
   await hold.end();
 }
 
-/** Searches the owner's records of a kind, back to when the thread began. Retention keeps that short. */
+/** Erases the owner's records of a kind that name a thread. */
 async function forEachOf(
   store: Store,
   kind: RecordKind,
-  { id, owner, createdAt }: Pick<RecordHead, "id" | "owner" | "createdAt">,
+  { id, owner }: Pick<RecordHead, "id" | "owner">,
   erase: (head: RecordHead) => Promise<void>,
 ): Promise<void> {
   const found: RecordHead[] = [];
-  for await (const page of recordPages(store, { kind, owner })) {
+  const query = { kind, owner, threadId: id };
+  for await (const page of recordPages(store, query)) {
+    // An app's own store that overlooks `threadId` must not cost other threads their records.
     found.push(...page.filter((head) => summaryOf(head).threadId === id));
-    if (page.some(({ updatedAt }) => updatedAt < createdAt - HEAD_START_MS)) {
-      break;
-    }
   }
   await inParallel(found, WIDTH, erase);
 }

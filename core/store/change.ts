@@ -14,6 +14,12 @@ export function writesData(change: Change): boolean {
     change.truncateFrom !== undefined;
 }
 
+/** The thread that a summary names, under which its record is indexed. */
+export function threadOf(summary: string | undefined): string | undefined {
+  const { threadId } = Object(summary && JSON.parse(summary));
+  return typeof threadId === "string" ? threadId : undefined;
+}
+
 /** The refusal of a log entry that would overwrite or precede an earlier one. */
 export function staleSeq(seq: number, lastSeq: number): CogitatorError {
   return failure(

@@ -49,6 +49,8 @@ export class MemoryRecord {
   readonly createdAt: number;
   updatedAt: number;
   summary: string | null = null;
+  /** The thread that the summary names. */
+  threadId?: string;
   lastSeq = 0;
   pinned = false;
   bytes: number;

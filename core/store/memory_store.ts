@@ -7,7 +7,7 @@
 // deno-lint-ignore-file require-await
 
 import { failure } from "../protocol/error.ts";
-import { lastSeqAfter, writesData } from "./change.ts";
+import { lastSeqAfter, threadOf, writesData } from "./change.ts";
 import { MemoryRecord, type Tags } from "./memory_record.ts";
 import { Chain, Ledger } from "./ordered.ts";
 import type {
@@ -61,6 +61,20 @@ class Shelf {
   readonly byId = new Map<string, MemoryRecord>();
   readonly all = new Chain<MemoryRecord>();
   readonly byOwner = new Map<string | null, Chain<MemoryRecord>>();
+  readonly byThread = new Map<string, Set<MemoryRecord>>();
+
+  /** Moves a record to another thread's set, or to none. */
+  file(record: MemoryRecord, threadId: string | undefined): void {
+    const { byThread } = this;
+    if (record.threadId !== undefined) {
+      const former = byThread.get(record.threadId)!;
+      former.delete(record);
+      if (former.size === 0) byThread.delete(record.threadId);
+    }
+    record.threadId = threadId;
+    if (threadId === undefined) return;
+    byThread.set(threadId, (byThread.get(threadId) ?? new Set()).add(record));
+  }
 }
 
 class MemoryStore implements Store {
@@ -116,6 +130,9 @@ class MemoryStore implements Store {
 
     if (writesData(change)) {
       record.lastSeq = lastSeqAfter(change, record.lastSeq);
+      if (change.summary !== undefined) {
+        this.#shelves[record.kind].file(record, threadOf(change.summary));
+      }
       this.#bytes -= record.bytes;
       record.apply(change);
       this.#bytes += record.bytes;
@@ -153,7 +170,19 @@ class MemoryStore implements Store {
     };
   }
 
-  async list({ kind, owner, limit, after }: ListQuery): Promise<RecordHead[]> {
+  async list(query: ListQuery): Promise<RecordHead[]> {
+    const { kind, owner, threadId, limit, after } = query;
+    const found = threadId === undefined
+      ? this.#newest(query)
+      : [...this.#shelves[kind].byThread.get(threadId) ?? []].filter((it) =>
+        it.owner === owner && (!after || newestFirst(after, it) < 0)
+      );
+    const now = this.#now();
+    return found.sort(newestFirst).slice(0, limit).map((it) => it.head(now));
+  }
+
+  /** Gives a page's records unsorted, with any that tie with its last. */
+  #newest({ kind, owner, limit, after }: ListQuery): MemoryRecord[] {
     const shelf = this.#shelves[kind];
     const chain = owner === undefined ? shelf.all : shelf.byOwner.get(owner);
     let link = chain?.newest;
@@ -174,8 +203,7 @@ class MemoryStore implements Store {
       if (found.length >= limit && !tied) break;
       if (!after || newestFirst(after, item) < 0) found.push(item);
     }
-    const now = this.#now();
-    return found.sort(newestFirst).slice(0, limit).map((it) => it.head(now));
+    return found;
   }
 
   async listTagged(
@@ -249,6 +277,7 @@ class MemoryStore implements Store {
     owned.remove(record.inOwner);
     if (!owned.oldest) byOwner.delete(record.owner);
     this.#unpinned.remove(record.inUnpinned);
+    this.#shelves[record.kind].file(record, undefined);
     record.untagAll();
     this.#bytes -= record.bytes;
   }

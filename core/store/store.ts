@@ -96,7 +96,7 @@ export interface Change {
   unset?: readonly string[];
   /** Adds or replaces journal entries, tag included. No key comes twice. */
   set?: readonly JournalEntry[];
-  /** Replaces the summary. */
+  /** Replaces the summary. A string in its `threadId` field is indexed, for {@link ListQuery.threadId}. */
   summary?: string;
   /** A pinned record is never purged or evicted. Records start unpinned. */
   pinned?: boolean;
@@ -138,6 +138,8 @@ export interface ListQuery {
   kind: RecordKind;
   /** Only this owner's; `null` is the anonymous one. Left out, everyone's. */
   owner?: string | null;
+  /** With `owner`: only those whose summary has this `threadId`, found without reading the others. */
+  threadId?: string;
   /** At most this many. */
   limit: number;
   /** The last record of the previous page. */

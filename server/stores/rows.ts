@@ -3,7 +3,9 @@
  * @module
  */
 
+import { threadOf } from "../../core/store/change.ts";
 import type {
+  Change,
   JournalEntry,
   LeaseState,
   RecordHead,
@@ -23,6 +25,12 @@ export function quote(text: string | null): string {
 /** A record's kind and id as one string, such as `thread"t1"`. */
 export function recordName({ kind, id }: RecordKey): string {
   return kind + quote(id);
+}
+
+/** The `thread` column that goes with a change's summary. */
+export function threadColumn({ summary }: Change): string | null {
+  const threadId = threadOf(summary);
+  return threadId === undefined ? null : quote(threadId);
 }
 
 /** A head's columns, in order. Drivers give numbers as they see fit. */

@@ -315,6 +315,23 @@ contract(
   },
 );
 
+contract("deleting a thread reads no other thread's records", async (start) => {
+  const api = await start({ script: ["A", "T", "B"] });
+  for (const threadId of ["a", "t", "b"]) {
+    await api.run({ input: "Hi", threadId }, keyed(threadId));
+  }
+  const { store, threads } = api.cogitator;
+  const list = store.list.bind(store);
+  const read = [];
+  store.list = async (query) => {
+    const heads = await list(query);
+    read.push(...heads.map(({ summary }) => JSON.parse(summary).threadId));
+    return heads;
+  };
+  await threads.delete("t", { userId: "ann" });
+  assert.deepEqual(read, ["t"]);
+});
+
 contract(
   "an answer is not replayed once its thread is deleted in code, or made anew",
   async (start) => {

@@ -47,6 +47,33 @@ export const listingCases: Cases = {
     same((await ids(t)).length, 4, "size of the whole listing");
   },
 
+  async "lists an owner's records by the thread that their summaries name"(t) {
+    const names = (threadId: unknown) => ({
+      summary: JSON.stringify({ threadId }),
+    });
+    const long = "😀".repeat(127);
+    const threads = ["1", "", "null", "\0", "\ud83d", `${long}a`, `${long}b`];
+    for (const id of threads) await t.write(id, names(id));
+    await t.write("number", names(1));
+    await t.write("anonymous", names("1"), null);
+    await t.write({ kind: "run", id: "run" }, names("1"));
+    const of = (threadId: string, query?: Partial<ListQuery>) =>
+      ids(t, { owner: "ada", threadId, ...query });
+    for (const id of threads) same(await of(id), [id], "thread's listing");
+    same(await of("1", { owner: null }), ["anonymous"], "anonymous listing");
+
+    await t.tick();
+    await t.write("null", names("1"));
+    await t.write("null", { pinned: true });
+    same([await of("1"), await of("null")], [["null", "1"], []], "listings");
+    same(await of("1", { limit: 1 }), ["null"], "first page");
+    same(await of("1", { after: await t.head("null") }), ["1"], "second page");
+
+    await t.write("null", { summary: "{}" });
+    await t.write("1", { end: "remove" });
+    same(await of("1"), [], "emptied listing");
+  },
+
   async "pages through ties with no record missed or repeated"(t) {
     const stems = ["a", "B", "a b", "\0", "é", "😀", "\uffff", "\ud83d"];
     const all = stems.flatMap((stem) => upTo(10).map((n) => stem + n));

@@ -35,11 +35,14 @@ export const MIGRATIONS: readonly ((schema: string) => string)[] = [(s) => `
     token text,
     expires_at bigint NOT NULL,
     signal text,
-    summary text
+    summary text,
+    thread text COLLATE "C"
   ) WITH (fillfactor = 80);
   CREATE INDEX ON ${s}.records (kind, updated_at, id);
   -- An index entry holds 2,704 bytes at most: hence left() here, and key_hash.
   CREATE INDEX ON ${s}.records (left(owner, 200), kind, updated_at, id);
+  CREATE INDEX ON ${s}.records (left(thread || owner, 200), kind, updated_at, id)
+    WHERE thread IS NOT NULL;
 
   CREATE TABLE ${s}.log (
     name text COLLATE "C" NOT NULL,
@@ -120,7 +123,7 @@ export const MIGRATIONS: readonly ((schema: string) => string)[] = [(s) => `
     _name text, _token text, _ttl bigint, _writes boolean, _truncate_from bigint,
     _seqs bigint[], _entries text[], _unset text[],
     _keys text[], _values text[], _tags text[],
-    _summary text, _pinned boolean, _end text
+    _summary text, _thread text, _pinned boolean, _end text
   ) RETURNS TABLE (a text, b text) ${PLPGSQL} AS $$
   DECLARE
     _last_seq bigint;
@@ -171,6 +174,7 @@ export const MIGRATIONS: readonly ((schema: string) => string)[] = [(s) => `
       updated_at = CASE WHEN _writes THEN _now ELSE updated_at END,
       last_seq = coalesce(_seqs[cardinality(_seqs)], last_seq),
       summary = coalesce(_summary, summary),
+      thread = CASE WHEN _summary IS NULL THEN thread ELSE _thread END,
       pinned = coalesce(_pinned, pinned),
       token = CASE WHEN _end IS NULL THEN token END,
       signal = CASE WHEN _end IS NULL THEN signal END,

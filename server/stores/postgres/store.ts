@@ -31,6 +31,7 @@ import {
   quote,
   recordName,
   removeInBatches,
+  threadColumn,
   toHead,
   toJournalEntry,
   UNBOUNDED,
@@ -86,6 +87,7 @@ export class PostgresStore implements Store {
       column(set, (entry) => entry.value),
       column(set, (entry) => entry.tag),
       change.summary,
+      threadColumn(change),
       change.pinned,
       change.end,
     ]);
@@ -132,8 +134,12 @@ export class PostgresStore implements Store {
     return found;
   }
 
-  async list({ kind, owner, limit, after }: ListQuery): Promise<RecordHead[]> {
-    const owned = "AND left(owner, 200) = left($5, 200) AND owner = $5";
+  async list(query: ListQuery): Promise<RecordHead[]> {
+    const { kind, owner, threadId, limit, after } = query;
+    const indexed = threadId === undefined
+      ? "left(owner, 200) = left($5, 200)"
+      : "left(thread || owner, 200) = left($6::text || $5, 200) AND thread = $6";
+    const owned = `AND ${indexed} AND owner = $5`;
     const rows = await this.#query<[string]>(
       `SELECT ${this.#schema}.head(r) FROM (
         SELECT * FROM ${this.#schema}.records
@@ -146,6 +152,7 @@ export class PostgresStore implements Store {
         ...(after ? [after.updatedAt, quote(after.id)] : [UNBOUNDED, ""]),
         whole(limit),
         ...(owner === undefined ? [] : [quote(owner)]),
+        ...(threadId === undefined ? [] : [quote(threadId)]),
       ],
     );
     return rows.map(([head]) => parseHead(head));

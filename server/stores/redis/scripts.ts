@@ -12,6 +12,7 @@
  * | `tags:<name>`        | hash       | Tags, by key                             |
  * | `list:<kind>`        | sorted set | `<updatedAt, 16 digits><id>`, in order   |
  * | `list:<kind><owner>` | sorted set | The same, for one owner                  |
+ * | `list:<…><thread>`   | sorted set | The same, for one thread of that owner   |
  * | `unpinned:<kind>`    | sorted set | The same, for what may be purged         |
  * | `tagged:<tag>`       | sorted set | `<name>\n<key>`, scored by position      |
  * | `position`           | string     | The last position given out              |
@@ -36,12 +37,13 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local function load(name)
   local f = call('HMGET', prefix .. 'record:' .. name, 'kind', 'id', 'owner',
-    'created', 'updated', 'summary', 'seq', 'expires', 'token', 'signal', 'pinned')
+    'created', 'updated', 'summary', 'seq', 'expires', 'token', 'signal', 'pinned',
+    'thread')
   return f[1] and {
     name = name, key = prefix .. 'record:' .. name, kind = f[1], id = f[2],
     owner = f[3], created = f[4], updated = f[5], summary = f[6], seq = f[7],
     leased = tonumber(f[8]) > now, expires = tonumber(f[8]), token = f[9],
-    signal = f[10], pinned = f[11] == 'true',
+    signal = f[10], pinned = f[11] == 'true', thread = f[12] or '',
   }
 end
 
@@ -65,6 +67,9 @@ local function index(r)
   local member = stamp(r.updated) .. r.id
   call('ZADD', prefix .. 'list:' .. r.kind, 0, member)
   call('ZADD', prefix .. 'list:' .. r.kind .. r.owner, 0, member)
+  if r.thread ~= '' then
+    call('ZADD', prefix .. 'list:' .. r.kind .. r.owner .. r.thread, 0, member)
+  end
   if not r.pinned then call('ZADD', prefix .. 'unpinned:' .. r.kind, 0, member) end
 end
 
@@ -72,6 +77,9 @@ local function unindex(r)
   local member = stamp(r.updated) .. r.id
   call('ZREM', prefix .. 'list:' .. r.kind, member)
   call('ZREM', prefix .. 'list:' .. r.kind .. r.owner, member)
+  if r.thread ~= '' then
+    call('ZREM', prefix .. 'list:' .. r.kind .. r.owner .. r.thread, member)
+  end
   call('ZREM', prefix .. 'unpinned:' .. r.kind, member)
 end
 
@@ -126,14 +134,14 @@ return { 'acquired', head(r), journal(name) }
  * arguments come three lists, each led by its length.
  */
 export const COMMIT: Script = script(`
-local name, token, ttl, attempt, writes, truncate, summary, pinned, ending =
-  unpack(ARGV, 1, 9)
+local name, token, ttl, attempt, writes, truncate, summary, thread, pinned, ending =
+  unpack(ARGV, 1, 10)
 local r = load(name)
 if not r then return { 'lost' } end
 -- A client that reconnects sends again what it had no answer to.
 if call('HGET', r.key, 'attempt') == attempt then return { 'held', r.signal } end
 if r.token ~= token then return { 'lost' } end
-if ARGV[10] ~= '0' and tonumber(ARGV[11]) <= tonumber(r.seq) then
+if ARGV[11] ~= '0' and tonumber(ARGV[12]) <= tonumber(r.seq) then
   return { 'stale', r.seq }
 end
 if ending == 'remove' then
@@ -146,7 +154,7 @@ call('HSET', r.key, 'attempt', attempt, 'expires', ending == '' and now + ttl or
 if ending == 'release' then call('HDEL', r.key, 'token') end
 if writes ~= 'true' then return { 'held', r.signal } end
 
-local at = 9
+local at = 10
 local function take() at = at + 1 return ARGV[at] end
 local log, entries = prefix .. 'log:' .. name, prefix .. 'journal:' .. name
 if truncate ~= '' then call('ZREMRANGEBYSCORE', log, truncate, '+inf') end
@@ -164,9 +172,12 @@ for _ = 1, tonumber(take()) do
   call('HSET', entries, key, take())
   retag(name, key, take())
 end
-if summary ~= '' then call('HSET', r.key, 'summary', summary) end
 if pinned ~= '' then r.pinned = pinned == 'true' end
 unindex(r)
+if summary ~= '' then
+  r.thread = thread
+  call('HSET', r.key, 'summary', summary, 'thread', thread)
+end
 r.updated = now
 index(r)
 call('HSET', r.key, 'updated', now, 'seq', r.seq, 'pinned', tostring(r.pinned))
@@ -206,8 +217,8 @@ return { head(r), log, with_journal == 'true' and journal(name) or {} }
 
 /** Gives heads. */
 export const LIST: Script = script(`
-local kind, owner, updated, id, limit = unpack(ARGV)
-local rows = call('ZREVRANGEBYLEX', prefix .. 'list:' .. kind .. owner,
+local kind, owner, thread, updated, id, limit = unpack(ARGV)
+local rows = call('ZREVRANGEBYLEX', prefix .. 'list:' .. kind .. owner .. thread,
   '(' .. stamp(updated) .. id, '-', 'LIMIT', 0, limit)
 for i, member in ipairs(rows) do rows[i] = head(load(kind .. member:sub(17))) end
 return rows

@@ -38,6 +38,7 @@ import {
   quote,
   recordName,
   removeInBatches,
+  threadColumn,
   toHead,
   toJournalEntry,
   UNBOUNDED,
@@ -105,6 +106,7 @@ export class RedisStore implements Store {
       writesData(change),
       truncateFrom,
       change.summary,
+      threadColumn(change) ?? "",
       change.pinned,
       change.end,
       append.length,
@@ -150,10 +152,12 @@ export class RedisStore implements Store {
     };
   }
 
-  async list({ kind, owner, limit, after }: ListQuery): Promise<RecordHead[]> {
+  async list(query: ListQuery): Promise<RecordHead[]> {
+    const { kind, owner, threadId, limit, after } = query;
     const rows = await this.#run<HeadRow[]>(lua.LIST, [
       kind,
       owner === undefined ? "" : quote(owner),
+      threadId === undefined ? "" : quote(threadId),
       after?.updatedAt ?? UNBOUNDED,
       after && quote(after.id),
       whole(limit),

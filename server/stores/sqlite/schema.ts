@@ -21,12 +21,16 @@ const MIGRATIONS: readonly string[] = [`
     expires_at INTEGER NOT NULL,
     signal TEXT,
     summary TEXT,
+    thread TEXT,
     UNIQUE (id, kind)
   );
   CREATE INDEX cognikit_records_by_time
     ON cognikit_records (kind, updated_at, id);
   CREATE INDEX cognikit_records_by_owner
     ON cognikit_records (owner, kind, updated_at, id);
+  CREATE INDEX cognikit_records_by_thread
+    ON cognikit_records (thread, owner, kind, updated_at, id)
+    WHERE thread IS NOT NULL;
 
   CREATE TABLE cognikit_log (
     ref INTEGER NOT NULL REFERENCES cognikit_records ON DELETE CASCADE,

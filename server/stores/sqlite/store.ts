@@ -27,6 +27,7 @@ import {
   type JournalRow,
   quote,
   removeInBatches,
+  threadColumn,
   toHead,
   toJournalEntry,
   UNBOUNDED,
@@ -110,6 +111,12 @@ export class SqliteStore implements Store {
           pinned === undefined ? null : Number(pinned),
           ref,
         );
+        if (summary !== null) {
+          db.run(
+            "UPDATE cognikit_records SET thread = ?1 WHERE ref = ?2 AND thread IS NOT ?1",
+            ...[threadColumn(change), ref],
+          );
+        }
       } else {
         db.run(
           `UPDATE cognikit_records SET token = ?, expires_at = ?, signal = ?
@@ -153,16 +160,19 @@ export class SqliteStore implements Store {
     });
   }
 
-  list({ kind, owner, limit, after }: ListQuery): Promise<RecordHead[]> {
+  list(query: ListQuery): Promise<RecordHead[]> {
+    const { kind, owner, threadId, limit, after } = query;
     return this.#database.read((db, now) =>
       db.all<HeadRow>(
         `SELECT ${HEAD} FROM cognikit_records
         WHERE ${owner === undefined ? "" : "owner = ? AND"} kind = ?
+          ${threadId === undefined ? "" : "AND thread = ?"}
           AND (updated_at, id) < (?, ?)
         ORDER BY updated_at DESC, id DESC LIMIT ?`,
         now,
         ...(owner === undefined ? [] : [quote(owner)]),
         kind,
+        ...(threadId === undefined ? [] : [quote(threadId)]),
         ...(after ? [after.updatedAt, quote(after.id)] : [UNBOUNDED, ""]),
         whole(limit),
       ).map(toHead)
