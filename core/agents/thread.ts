@@ -200,6 +200,7 @@ export class Thread implements Transcript, Ledger {
     stored.seq = this.hold.append(JSON.stringify(stored));
     this.messages.push(stored);
     const { role, content } = message;
+    if (role === "system") this.journal.set("instructed", true);
     if (role === "user" && !this.hold.summary.title) {
       const text = typeof content === "string"
         ? content
@@ -263,22 +264,29 @@ export class Thread implements Transcript, Ledger {
     }
   }
 
-  /** Reads the newest messages of the window, passing over other branches. */
+  /**
+   * Reads the newest `limit` messages of the window, passing over other
+   * branches. Of the window's older ones, it keeps the operator's instructions.
+   */
   async #read(limit: number | undefined, before?: number): Promise<void> {
     const from = this.journal.get<Window>("window")?.from ?? 0;
     const after = Math.max(from - 1, 0);
     const found: LoggedMessage[] = [];
+    const rules = this.journal.get("instructed") ? MAX_KEPT_SYSTEM_MESSAGES : 0;
+    const most = (limit ?? Infinity) + rules;
     let end = before ?? Infinity;
     for (let more = true; more; before = end) {
       const range = { after, before, limit, newest: true };
       const log = await this.hold.readLog(range);
       for (const entry of log.reverse()) {
-        if (entry.seq >= end || found.length === limit) continue;
+        if (entry.seq >= end || found.length === most) continue;
         const message = parseMessage(entry);
-        found.push(message);
+        if (found.length < most - rules || message.role === "system") {
+          found.push(message);
+        }
         end = message.branchesAt ?? message.seq;
       }
-      more = log.length === limit && found.length < limit;
+      more = log.length === limit && found.length < most;
     }
     this.messages = found.reverse();
   }

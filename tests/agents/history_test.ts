@@ -66,6 +66,26 @@ Deno.test("the window moves in steps, so most turns extend the previous prompt",
   assert.equal((await cogitator.threads.get("t")).messages.length, 121);
 });
 
+Deno.test("an operator's instruction stays in force when the window leaps past it", async () => {
+  for (const posted of [100, 101, 102, 450]) {
+    const { run, model, cogitator } = setUp(() => "Ok");
+    const { threads } = cogitator;
+    await threads.add("t", { role: "system", content: "No refunds." });
+    for (let n = 0; n < posted; n++) {
+      await threads.add("t", {
+        role: n % 2 ? "assistant" : "user",
+        content: "Hi",
+      });
+    }
+    await run("Refund me");
+    await run("Please");
+    for (const { body, messages } of model.requests) {
+      assert.equal(JSON.stringify(body).match(/No refunds/g)?.length, 1);
+      assert.ok(messages.length <= 80);
+    }
+  }
+});
+
 Deno.test("a history that the model finds too long is shortened, for good", async () => {
   const tooLong = faults.status(400, {
     code: "context_length_exceeded",
