@@ -65,7 +65,8 @@ export interface WebSocketConfig {
    */
   maxPayloadSize?: number;
   /**
-   * Messages and pings that a client may send in a second. More close the connection with 1008.
+   * Messages, pings and unasked pongs that a client may send in a second. More
+   * close the connection with 1008.
    * @default 100
    */
   maxMessagesPerSecond?: number;

@@ -68,6 +68,7 @@ export class Connection {
       if (this.#admit() && this.#outbox.mayWrite()) socket.pong(data);
     });
     socket.on("pong", () => {
+      if (!this.#pongDue) this.#admit();
       clearTimeout(this.#pongDue);
       this.#pongDue = undefined;
     });

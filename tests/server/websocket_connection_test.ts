@@ -262,6 +262,9 @@ for (
     ["pings come too fast", { maxMessagesPerSecond: 2 }, 1008, (socket) => {
       for (let i = 0; i < 200; i++) socket.ping();
     }],
+    ["pongs come unasked", { maxMessagesPerSecond: 2 }, 1008, (socket) => {
+      for (let i = 0; i < 200; i++) socket.pong();
+    }],
   ]
 ) {
   const { agents, model } = agentWith(endless);
