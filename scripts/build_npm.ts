@@ -19,8 +19,11 @@ for (const folder of [outDir, work]) {
   fs.rmSync(folder, { recursive: true, force: true });
 }
 
-const { scripts: _, allowScripts: __, devDependencies, ...manifest } =
-  manifests()["package.json"];
+const { devDependencies, ...manifest } = manifests()["package.json"];
+// These serve an install from git, which has to build.
+for (const field of ["scripts", "allowScripts", "scarfSettings"]) {
+  delete manifest[field];
+}
 const { name, version, dependencies } = manifest;
 
 await build({

@@ -20,3 +20,10 @@ Deno.test("every peer dependency is optional", () => {
     assert.deepEqual(peerDependenciesMeta[name], { optional: true }, name);
   }
 });
+
+// An install from git fetches Swagger UI, which depends on Scarf.
+Deno.test("install-time analytics are off, on an npm that ignores allowScripts too", () => {
+  const { allowScripts, scarfSettings } = readJson("package.json");
+  assert.equal(allowScripts["@scarf/scarf"], false);
+  assert.equal(scarfSettings.enabled, false);
+});
