@@ -76,6 +76,24 @@ export async function open<T extends Endpoint>(
   }
 }
 
+// An app installs only one of the two drivers, and a bundler fails on a missing
+// module unless the import stands directly in a `try`.
+async function loadPg() {
+  try {
+    return await import("pg");
+  } catch (error) {
+    throw error;
+  }
+}
+
+async function loadIoredis() {
+  try {
+    return await import("ioredis");
+  } catch (error) {
+    throw error;
+  }
+}
+
 interface Driver {
   backend: Backend;
   prepare(): Promise<unknown>;
@@ -87,7 +105,7 @@ async function onPostgres(
   connectionString: string,
   timeout: number,
 ): Promise<Driver> {
-  const { default: pg } = await importPeer("pg", () => import("pg"));
+  const { default: pg } = await importPeer("pg", loadPg);
   const pool = new pg.Pool({
     connectionString,
     options: "-c search_path=bullmq",
@@ -111,7 +129,7 @@ async function onPostgres(
 }
 
 async function onRedis(url: string, timeout: number): Promise<Driver> {
-  const { Redis } = await importPeer("ioredis", () => import("ioredis"));
+  const { Redis } = await importPeer("ioredis", loadIoredis);
   const redis = new Redis(url, {
     lazyConnect: true,
     // BullMQ requires this of a worker's connection.
