@@ -21,6 +21,9 @@ import { EXTRAS, IGNORED, SCRIPTS, SOURCES } from "./template.ts";
 import { print } from "./terminal.ts";
 import type { Invocation } from "./usage.ts";
 
+/** npm has hoisted both from the package's own, and its lockfile fits these ranges. */
+const DEV_DEPENDENCIES = { "@types/node": ">=20", jiti: manifest.jiti };
+
 /** A link to nowhere counts, since writing would follow it. */
 const exists = (path: string): boolean =>
   !!lstatSync(path, { throwIfNoEntry: false });
@@ -72,6 +75,7 @@ export function init({ argument = "." }: Invocation): void {
   for (const [script, what] of Object.entries(steps)) {
     print(`  ${`npm run ${names[script]}`.padEnd(22)} # ${what}\n`);
   }
+  print("\nWith pnpm or Yarn, install again first, for the test and types.");
   print("\nYour own tools go in agent.ts.\n");
 }
 
@@ -101,9 +105,9 @@ function withScripts(
     while ((scripts[name] ??= command) !== command) name += ":agent";
     names[wanted] = name;
   }
-  // npm has already put the package's own jiti on the path of scripts; other managers need this.
-  if (!Object(json.dependencies).jiti) {
-    Object(json.devDependencies ??= {}).jiti ??= manifest.jiti;
+  for (const [name, range] of Object.entries(DEV_DEPENDENCIES)) {
+    if (Object(json.dependencies)[name]) continue;
+    Object(json.devDependencies ??= {})[name] ??= range;
   }
   const indent = /^[ \t]+(?=")/m.exec(original)?.[0] ?? 2;
   const text = `${JSON.stringify(json, null, indent)}\n`;
