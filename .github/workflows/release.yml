@@ -1,5 +1,5 @@
-# Publishes a tag such as v0.1.0. Both registries must list this workflow as the
-# package's trusted publisher; there is no token to keep.
+# Publishes a tag such as v0.1.0, with no stored token. It can be run again.
+# docs/install.md says how to make the two registries trust it.
 name: Release
 
 on:
@@ -53,5 +53,16 @@ jobs:
           name: npm-package
       - name: Publish the very tarball that CI tested
         run: |
-          case "$GITHUB_REF_NAME" in *-*) tag=next ;; *) tag=latest ;; esac
+          version=${GITHUB_REF_NAME#v}
+          if [[ $(npm view "@cognikit/core@$version" version) == "$version" ]]; then
+            echo "$version is published already."
+            exit
+          fi
+          latest=$(npm view @cognikit/core version)
+          highest=$(printf '%s\n' "${latest%%-*}" "$version" | sort -V | tail -1)
+          case $version in
+            *-*) tag=next ;;
+            "$highest") tag=latest ;;
+            *) tag=backport ;;
+          esac
           npm publish ./cognikit-core-*.tgz --access public --tag "$tag"
