@@ -32,6 +32,17 @@ Deno.test("the package holds no tests and no TypeScript source", () => {
   assert.deepEqual(files.filter((f) => /_test\b|(?<!\.d)\.ts$/.test(f)), []);
 });
 
+Deno.test("the package carries the licences of the code that it copies", () => {
+  const notices = readdirSync(join(INSTALLED, "dist/licenses/swagger-ui"));
+  assert.ok(notices.includes("LICENSE") && notices.includes("NOTICE"));
+  const file = write(
+    "licenses.mjs",
+    `import { playgroundAssets } from "./node_modules/${wanted.name}/dist/esm/server/playground/playground_assets.js";
+    console.log(playgroundAssets.licenses);`,
+  );
+  assert.match(run(node(20), file), /^markdown-it\n\nCopyright/m);
+});
+
 for (const { subpath, source, stem } of entries) {
   const specifier = subpath.replace(".", wanted.name);
 

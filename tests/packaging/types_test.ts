@@ -52,10 +52,10 @@ const SERVER = `
 // These exist to drive an optional peer, so their types may name it.
 const NEED_A_PEER = ["./queue", "./mcp", "./otel"];
 
-const reexports = entries.filter((it) => !NEED_A_PEER.includes(it.subpath)).map(
-  ({ subpath }, n) =>
-    `export * as entry${n} from "${subpath.replace(".", "@cognikit/core")}";`,
-).join("\n");
+const reexports = (wanted) =>
+  entries.filter(wanted).map(({ subpath }, n) =>
+    `export * as entry${n} from "${subpath.replace(".", "@cognikit/core")}";`
+  ).join("\n");
 
 /** Type-checks `files`, and our declarations with them. */
 function check(tsc, files, options) {
@@ -90,7 +90,24 @@ for (const [version, tsc] of [["5.0", OLDEST], ["of today", CURRENT]]) {
   });
 }
 
+const WEB = reexports(({ source }) => !source.startsWith("./server/"));
+
+for (
+  const [where, tsc, options] of [
+    ["under node10", OLDEST, {
+      module: "CommonJS",
+      moduleResolution: "Node10",
+    }],
+    ["in a worker", CURRENT, { ...BUNDLER, lib: ["ES2022", "WebWorker"] }],
+    ["with no DOM", CURRENT, { ...NODE, lib: ["ES2022"], types: ["node"] }],
+  ]
+) {
+  Deno.test(`the entry points that run anywhere type-check ${where}`, () => {
+    check(tsc, { "web.ts": CLIENT + WEB }, options);
+  });
+}
+
 Deno.test("a Koa app and every entry point that needs no peer type-check with none installed", () => {
-  const code = `${SERVER}\n${reexports}`;
+  const code = SERVER + reexports((it) => !NEED_A_PEER.includes(it.subpath));
   check(CURRENT, { "server.mts": code, "server_too.cts": code }, NODE);
 });
