@@ -78,6 +78,8 @@ async function bundleForNode(dist) {
     interop: "auto",
     generatedCode: "es2015",
     externalLiveBindings: false,
+    // Jest, by default, refuses `import()` in CommonJS.
+    dynamicImportInCjs: false,
     hoistTransitiveImports: false,
     entryFileNames: "[name].cjs",
     chunkFileNames: "shared-[hash].cjs",

@@ -75,6 +75,15 @@ Deno.test("an error from one copy of the package is recognised by another", () =
   assert.equal(run(node(20), file), "false true true false");
 });
 
+Deno.test("the CommonJS build has no import(), which Jest refuses", () => {
+  const folder = join(INSTALLED, "dist/node");
+  const found = readdirSync(folder).filter((name) =>
+    name.endsWith(".cjs") &&
+    /\bimport\('/.test(readFileSync(join(folder, name), "utf8"))
+  );
+  assert.deepEqual(found, []);
+});
+
 Deno.test("the installed command runs the demo", () => {
   const output = run(join(PROJECT, "node_modules/.bin/cognikit"), "demo");
   assert.match(output, /scripted/i);
