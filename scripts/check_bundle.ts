@@ -14,7 +14,7 @@ import * as esbuild from "esbuild";
 import { ROOT } from "./manifests.mjs";
 
 /** A ratchet on today's size. The target, which we miss, is in docs/performance.md. */
-const MAX_GZIPPED_BYTES = 23_000;
+const MAX_GZIPPED_BYTES = 23_400;
 
 /** All that the client may bring with it. */
 const CLIENT = /^core\/(protocol|sse|providers|chat)$/;

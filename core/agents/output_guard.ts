@@ -3,6 +3,7 @@
  * @module
  */
 
+import { append } from "../sse/pieces.ts";
 import { isRefusal } from "./input_guard.ts";
 
 /** Holds text back until the hook has seen all that could change it. */
@@ -32,7 +33,7 @@ export class OutputGuard {
 
   /** Takes a delta. */
   push(text: string): void {
-    this.#held += text;
+    this.#held = append(this.#held, text);
   }
 
   /** Lets through all but the last `window` characters, unless a match lies across that cut. */
@@ -75,6 +76,6 @@ export class OutputGuard {
     this.#held = this.#held.slice(length);
     if (!passed) return;
     await this.#release(passed);
-    this.released += passed;
+    this.released = append(this.released, passed);
   }
 }

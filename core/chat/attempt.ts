@@ -28,7 +28,7 @@ export interface ChunkOutlet {
 }
 
 /** A request in flight. */
-export interface Flight {
+export interface Attempt {
   /** Stops it; nothing more is reported. */
   cancel(): void;
   /** The latest token counts. */
@@ -46,7 +46,7 @@ export function attempt(
   options: ChatOptions,
   outlet: ChunkOutlet,
   end: (error?: CogitatorError, header?: HeaderReader) => void,
-): Flight {
+): Attempt {
   const { firstOutput, idle } = resolveTimeouts(options.timeout);
   let status = 0;
   let header: HeaderReader | undefined;
@@ -122,7 +122,7 @@ export function attempt(
       status = code;
       header = read;
       if (status >= 200 && status < 300) {
-        decoder = new ReplyDecoder(outlet.chunk, {
+        decoder = new ReplyDecoder((chunk) => outlet.chunk(chunk), {
           ...options.limits,
           contentType: read("content-type"),
         });

@@ -8,7 +8,7 @@ import type { StreamChunk } from "../protocol/chunk.ts";
 import type { CogitatorError } from "../protocol/error.ts";
 import type { ChatResponse } from "../protocol/request.ts";
 import type { Usage } from "../protocol/usage.ts";
-import { type Flight, timedOut } from "./attempt.ts";
+import { timedOut } from "./attempt.ts";
 import { checkOptions, refuse } from "./check_options.ts";
 import type { RequestContext, StreamMiddleware } from "./middleware.ts";
 import { onAbort } from "./on_abort.ts";
@@ -19,7 +19,7 @@ import {
 } from "./options.ts";
 import { BETAS, draftRequest, sealRequest } from "./prepare_request.ts";
 import { addChunk, emptyDraft, toResponse } from "./reply.ts";
-import { type Receiver, send } from "./send.ts";
+import { type Flight, type Receiver, send } from "./send.ts";
 
 /** Takes a call's chunks. What it throws ends the call and rejects `done`, unretried. */
 export interface ChunkSink {
@@ -49,141 +49,184 @@ export interface ChatHandle {
 
 /** Starts a call. It never throws, and never calls `sink` before it returns. */
 export function startCall(options: ChatOptions, sink: ChunkSink): ChatHandle {
-  let resolve: (response: ChatResponse) => void;
-  let reject: (reason: unknown) => void;
-  const done = new Promise<ChatResponse>((...settlers) => {
-    [resolve, reject] = settlers;
+  let call: Call;
+  const done = new Promise<ChatResponse>((resolve, reject) => {
+    call = new Call(sink, resolve, reject);
+    call.start(options).catch((thrown) => call.crash(thrown));
   });
-  let middleware: readonly StreamMiddleware[] = [];
-  let request: RequestContext;
-  let stopListening: (() => void) | undefined;
-  let flight: Flight | undefined;
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  let deadline: number;
-  let draft = emptyDraft();
-  let usage: Usage | undefined;
-  let shown = false;
-  let unflushed = false;
-  let over = false;
+  return { abort: call!.abort, done };
+}
 
-  const reply = (unfinished: "abort" | "other" = "other"): ChatResponse =>
-    toResponse(draft, unfinished, usage ?? flight?.usage());
+/** Keeps what the caller's code throws away from the transport. */
+class Call implements Receiver {
+  #sink: ChunkSink;
+  #resolve: (response: ChatResponse) => void;
+  #reject: (reason: unknown) => void;
+  #middleware: readonly StreamMiddleware[] = [];
+  #request!: RequestContext;
+  #stopListening: (() => void) | undefined;
+  #flight: Flight | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #deadline = 0;
+  #draft = emptyDraft();
+  #usage: Usage | undefined;
+  #delivered = false;
+  #shown = false;
+  #unflushed = false;
+  #over = false;
 
-  const release = (): void => {
-    over = true;
-    clearTimeout(timer);
-    stopListening?.();
-    flight?.cancel();
-  };
-  const abort = (): void => {
-    release();
-    resolve(reply("abort"));
-  };
-  const crash = (thrown: unknown): void => {
-    release();
-    reject(thrown);
-  };
+  constructor(
+    sink: ChunkSink,
+    resolve: (response: ChatResponse) => void,
+    reject: (reason: unknown) => void,
+  ) {
+    this.#sink = sink;
+    this.#resolve = resolve;
+    this.#reject = reject;
+  }
 
-  /** Keeps what the caller's code throws away from the transport. */
-  const guarded = <A, R>(step: (argument: A) => R) => (argument?: A) => {
-    try {
-      if (!over) return step(argument!);
-    } catch (thrown) {
-      crash(thrown);
-    }
+  abort = (): void => {
+    this.#release();
+    this.#resolve(this.#reply("abort"));
   };
 
-  const deliver = (chunk: StreamChunk): void => {
-    addChunk(draft, chunk);
-    if (chunk.type === "finish") usage = chunk.usage ?? usage;
-    shown ||= chunk.type !== "metadata";
-    unflushed = true;
-    sink.chunk(chunk);
-  };
-  const transform = (chunk: StreamChunk): void => {
-    for (const hooks of middleware) {
-      const changed = hooks.transformChunk?.(chunk, request);
-      if (changed === null || over) return;
-      if (changed) chunk = checkChunk(changed);
-    }
-    deliver(chunk);
-  };
-  const flush = guarded(() => {
-    if (!unflushed) return;
-    unflushed = false;
-    return sink.flush?.()?.then?.(undefined, crash);
-  });
-
-  const end = guarded((error?: CogitatorError) => {
-    if (error) {
-      error.partial = reply();
-      let chunk: StreamChunk | null | void = undefined;
-      for (const hooks of middleware) {
-        const offered = hooks.onError?.(error, request);
-        chunk ??= offered;
-      }
-      if (chunk) deliver(checkChunk(chunk));
-      else if (flight?.began()) {
-        transform({ type: "error", error: error.message, code: error.code });
-      }
-      if (chunk && chunk.type !== "error") error = undefined;
-    }
-    flush();
-    release();
-    if (error) reject(error);
-    else resolve(reply());
-  });
-
-  const receiver: Receiver = {
-    // Not `guarded`, whose shared call site is slow for every token.
-    chunk(chunk) {
-      try {
-        if (!over) transform(chunk);
-      } catch (thrown) {
-        crash(thrown);
-      }
-    },
-    flush,
-    mayRetry: (wait) =>
-      performance.now() + wait < deadline &&
-      !!guarded(() => !(sink.shown?.() ?? shown))(),
-    restart: guarded((failed: CogitatorError) => {
-      failed.partial = reply();
-      draft = emptyDraft();
-      usage = undefined;
-      sink.retry?.(failed);
-    }),
-    end,
-    crash,
-  };
-
-  const start = async (): Promise<void> => {
+  async start(options: ChatOptions): Promise<void> {
     checkOptions(options);
-    const { signal } = options;
-    middleware = options.middleware ?? [];
-    if (signal?.aborted) return abort();
-    request = draftRequest(options);
-    stopListening = signal && onAbort(signal, abort);
-    const { total } = resolveTimeouts(options.timeout);
-    deadline = performance.now() + total;
-    if (total <= MAX_TIMER_DELAY) {
-      timer = setTimeout(() => end(timedOut("total", total)), total);
-    }
+    const { signal, middleware = [] } = options;
+    this.#middleware = middleware;
+    if (signal?.aborted) return this.abort();
+    const request = this.#request = draftRequest(options);
+    this.#stopListening = signal && onAbort(signal, this.abort);
+    this.#endAfter(resolveTimeouts(options.timeout).total);
     const betas = request.headers[BETAS];
     for (const hooks of middleware) {
       Object.assign(request, await hooks.transformRequest?.(request));
-      if (over) return;
+      if (this.#over) return;
     }
     const sealed = sealRequest(request, options, betas);
     const launch = (to: Receiver): Flight => send(sealed, request, options, to);
-    flight = options.dedupCache
-      ? options.dedupCache.join(sealed, options, receiver, launch)
-      : launch(receiver);
-    if (over) flight.cancel();
-  };
-  start().catch(crash);
+    this.#flight = options.dedupCache
+      ? options.dedupCache.join(sealed, options, this, launch)
+      : launch(this);
+    if (this.#over) this.#flight.cancel();
+  }
 
-  return { abort, done };
+  chunk(chunk: StreamChunk): void {
+    try {
+      if (!this.#over) this.#transform(chunk);
+    } catch (thrown) {
+      this.crash(thrown);
+    }
+  }
+
+  flush(): void | Promise<void> {
+    if (this.#over || !this.#unflushed) return;
+    this.#unflushed = false;
+    try {
+      if (!this.#shown && this.#isShown()) this.#flight?.commit();
+      return this.#sink.flush?.()?.then?.(
+        undefined,
+        (thrown) => this.crash(thrown),
+      );
+    } catch (thrown) {
+      this.crash(thrown);
+    }
+  }
+
+  mayRetry(wait: number): boolean {
+    return performance.now() + wait < this.#deadline &&
+      !!this.#guard(() => !this.#isShown());
+  }
+
+  restart(failed: CogitatorError): void {
+    this.#guard(() => {
+      failed.partial = this.#reply();
+      this.#draft = emptyDraft();
+      this.#usage = undefined;
+      this.#sink.retry?.(failed);
+    });
+  }
+
+  end(error?: CogitatorError): void {
+    this.#guard(() => {
+      if (error) {
+        error.partial = this.#reply();
+        let chunk: StreamChunk | null | void = undefined;
+        for (const hooks of this.#middleware) {
+          const offered = hooks.onError?.(error, this.#request);
+          chunk ??= offered;
+        }
+        if (chunk) this.#deliver(checkChunk(chunk));
+        else if (this.#flight?.began()) {
+          this.#transform({
+            type: "error",
+            error: error.message,
+            code: error.code,
+          });
+        }
+        if (chunk && chunk.type !== "error") error = undefined;
+      }
+      this.flush();
+      this.#release();
+      if (error) this.#reject(error);
+      else this.#resolve(this.#reply());
+    });
+  }
+
+  crash(thrown: unknown): void {
+    this.#release();
+    this.#reject(thrown);
+  }
+
+  #guard<T>(step: () => T): T | undefined {
+    try {
+      if (!this.#over) return step();
+    } catch (thrown) {
+      this.crash(thrown);
+    }
+  }
+
+  #endAfter(total: number): void {
+    this.#deadline = performance.now() + total;
+    if (total > MAX_TIMER_DELAY) return;
+    this.#timer = setTimeout(() => this.end(timedOut("total", total)), total);
+  }
+
+  #isShown(): boolean {
+    return this.#shown ||= this.#sink.shown?.() ?? this.#delivered;
+  }
+
+  #transform(chunk: StreamChunk): void {
+    for (const hooks of this.#middleware) {
+      const changed = hooks.transformChunk?.(chunk, this.#request);
+      if (changed === null || this.#over) return;
+      if (changed) chunk = checkChunk(changed);
+    }
+    this.#deliver(chunk);
+  }
+
+  #deliver(chunk: StreamChunk): void {
+    addChunk(this.#draft, chunk);
+    if (chunk.type === "finish") this.#usage = chunk.usage ?? this.#usage;
+    this.#delivered ||= chunk.type !== "metadata";
+    this.#unflushed = true;
+    this.#sink.chunk(chunk);
+  }
+
+  #reply(unfinished: "abort" | "other" = "other"): ChatResponse {
+    return toResponse(
+      this.#draft,
+      unfinished,
+      this.#usage ?? this.#flight?.usage(),
+    );
+  }
+
+  #release(): void {
+    this.#over = true;
+    clearTimeout(this.#timer);
+    this.#stopListening?.();
+    this.#flight?.cancel();
+  }
 }
 
 /** Catches an `async` hook, whose promise would pass for a chunk and lose the real one. */

@@ -5,10 +5,9 @@
 
 import type { StreamChunk } from "../protocol/chunk.ts";
 import { CogitatorError } from "../protocol/error.ts";
-import type { Flight } from "./attempt.ts";
 import { type ChatOptions, resolveTimeouts } from "./options.ts";
 import { draftRequest } from "./prepare_request.ts";
-import type { Receiver } from "./send.ts";
+import type { Flight, Receiver } from "./send.ts";
 import type { TransportRequest } from "./transport.ts";
 
 /** The requests in flight. Pass the same one as `dedupCache` to calls that may share. */
@@ -115,6 +114,8 @@ function share(
     flight ??= launch(hub);
     return {
       ...flight,
+      // Another caller may still need a retry.
+      commit() {},
       cancel() {
         if (!views.delete(view) || views.size > 0) return;
         forget();

@@ -6,6 +6,7 @@
 import type { StreamChunk } from "../protocol/chunk.ts";
 import type { ChatChoice, ChatResponse } from "../protocol/request.ts";
 import type { Usage } from "../protocol/usage.ts";
+import { append } from "../sse/pieces.ts";
 
 /** One choice while it arrives. It has no `finishReason` until it has ended. */
 export type DraftChoice = Partial<ChatChoice> & Pick<ChatChoice, "message">;
@@ -27,9 +28,10 @@ export function addChunk(draft: Draft, chunk: StreamChunk): void {
   const choice = draft[chunk.index! >>> 0] ??= emptyChoice();
   const { message } = choice;
   if (chunk.type === "text-delta") {
-    message.content += chunk.textDelta;
+    message.content = append(message.content as string, chunk.textDelta);
   } else if (chunk.type === "reasoning-delta") {
-    (message.reasoning ??= [{ text: "" }])[0].text += chunk.reasoningDelta;
+    const [block] = message.reasoning ??= [{ text: "" }];
+    block.text = append(block.text, chunk.reasoningDelta);
   } else if (chunk.type === "tool-call") {
     (message.toolCalls ??= []).push(chunk.toolCall);
   } else if (chunk.type === "tool-result") {

@@ -6,9 +6,9 @@
 import { unreachable } from "../protocol/causes.ts";
 import { type CogitatorError, failure } from "../protocol/error.ts";
 import {
+  type Attempt,
   attempt,
   type ChunkOutlet,
-  type Flight,
   type HeaderReader,
 } from "./attempt.ts";
 import { type ChatOptions, MAX_TIMER_DELAY } from "./options.ts";
@@ -32,6 +32,12 @@ export interface Receiver extends ChunkOutlet {
   crash(thrown: unknown): void;
 }
 
+/** A request in flight, through all its attempts. */
+export interface Flight extends Attempt {
+  /** No attempt will follow this one, so the request's body can be let go. */
+  commit(): void;
+}
+
 /** Gives where a redirect leads, if the same request may be sent there. */
 function redirectTarget(from: string, location: string): string | undefined {
   try {
@@ -53,7 +59,7 @@ export function send(
   let redirects = 0;
   let backoff: ReturnType<typeof setTimeout> | undefined;
   let cancelled = false;
-  let current: Flight | undefined;
+  let current: Attempt | undefined;
 
   // An agent's tools have effects, so its server must know a retry from a new call.
   if (AGENT_CHAT_ROUTE.test(request.url)) {
@@ -114,6 +120,7 @@ export function send(
       clearTimeout(backoff);
       current?.cancel();
     },
+    commit: () => request = { ...request, body: "" },
     usage: () => current?.usage(),
     began: () => !!current?.began(),
   };

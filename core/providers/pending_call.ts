@@ -9,6 +9,7 @@ import {
   type JsonObject,
   MAX_JSON_DEPTH,
 } from "../protocol/json.ts";
+import { append } from "../sse/pieces.ts";
 import { parseReply } from "./wire.ts";
 
 /** An id for a call that came with none. It is no secret, so it needs no `crypto`, which some runtimes lack. */
@@ -60,7 +61,7 @@ export class PendingCall {
         if (++this.#depth > MAX_JSON_DEPTH) this.broken = true;
       }
     }
-    this.text += piece;
+    this.text = append(this.text, piece);
     return piece;
   }
 

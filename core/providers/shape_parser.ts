@@ -8,6 +8,7 @@
  */
 
 import type { JsonObject } from "../protocol/json.ts";
+import { compact } from "../sse/pieces.ts";
 
 const PLAIN = '[^"\\\\\\0-\\x1f]*';
 // The bound on escapes bounds the matcher's stack.
@@ -70,9 +71,8 @@ export class ShapeParser {
       const slot = slots[at];
       let text = match[at + 1];
       if (text === slot.text) continue;
-      // From 13 characters on, V8's substrings keep the whole read alive.
-      // Slicing a joined string copies it.
-      if (text.length > 12) text = ` ${text}`.slice(1);
+      // V8 copies a shorter substring by itself.
+      if (text.length > 12) text = compact(text);
       slot.text = text;
       slot.owner[slot.key] = slot.numeric
         ? Number(text)

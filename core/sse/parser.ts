@@ -4,7 +4,7 @@
  */
 
 import { type CogitatorError, failure } from "../protocol/error.ts";
-import { Pieces } from "./pieces.ts";
+import { compact, Pieces } from "./pieces.ts";
 
 /** One server-sent event. */
 export interface SSEEvent {
@@ -111,8 +111,7 @@ export class SSEParser {
     if (this.head.length < 200) {
       if (!this.#started) text = text.replace(/^\uFEFF/, "");
       this.#started = true;
-      // Slicing a joined string copies it; a plain slice would keep the whole read alive.
-      this.head = ` ${this.head}${text.slice(0, 200)}`.slice(1, 201);
+      this.head = compact(this.head + text.slice(0, 200 - this.head.length));
     }
     let start = this.#afterCR && text[0] === "\n" ? 1 : 0;
     this.#afterCR = text.charCodeAt(text.length - 1) === 13;

@@ -29,3 +29,21 @@ export class Pieces {
     return text;
   }
 }
+
+/**
+ * Copies `text` into one block of memory. A sum of strings keeps all its
+ * pieces alive, and a substring keeps the whole that it was cut from.
+ */
+export function compact(text: string): string {
+  return ` ${text}`.slice(1);
+}
+
+/**
+ * Gives `text + piece`, for text that must stay a string while it grows. It is
+ * compacted at most four times for each doubling, so time stays linear.
+ */
+export function append(text: string, piece: string): string {
+  const longer = text + piece;
+  const step = Math.max(6, 29 - Math.clz32(longer.length));
+  return longer.length >> step > text.length >> step ? compact(longer) : longer;
+}

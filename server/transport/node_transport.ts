@@ -7,7 +7,7 @@ import http from "node:http";
 import https from "node:https";
 import { urlToHttpOptions } from "node:url";
 import { fetchTransport } from "../../core/chat/fetch_transport.ts";
-import type { Transport } from "../../core/chat/transport.ts";
+import type { Transport, TransportRequest } from "../../core/chat/transport.ts";
 import { needsFetch } from "./needs_fetch.ts";
 
 /** How long a whole reply's body may take to end before its connection is dropped. */
@@ -41,6 +41,8 @@ const transport: Transport = (request, handler) => {
   let response: http.IncomingMessage | undefined;
   let paused = false;
   let closed = false;
+  /** Kept for a repeat, but not through the reply: it may be megabytes. */
+  let unanswered: TransportRequest | undefined = request;
 
   // `read()` joins all the HTTP chunks of one network read, where a "data"
   // listener would decode and flush each by itself.
@@ -65,12 +67,13 @@ const transport: Transport = (request, handler) => {
         ...options,
         headers: {
           "user-agent": "cognikit",
-          ...request.headers,
+          ...unanswered!.headers,
           "accept-encoding": "identity",
         },
       });
     sent.on("response", (incoming) => {
       response = incoming;
+      unanswered = undefined;
       incoming.on("error", fail).on("readable", pump).on("end", () => {
         if (!closed) handler.end();
       });
@@ -88,7 +91,7 @@ const transport: Transport = (request, handler) => {
       if (stale) open({ ...target, agent: false });
       else if (sent === outgoing) fail(cause);
     });
-    sent.end(request.body);
+    sent.end(unanswered!.body);
   };
   open(target);
 

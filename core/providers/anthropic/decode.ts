@@ -4,6 +4,7 @@
  */
 
 import { isObject, type JsonObject } from "../../protocol/json.ts";
+import { append } from "../../sse/pieces.ts";
 import { PendingCall } from "../pending_call.ts";
 import { copyJson, type PayloadDecoder, type Reply } from "../reply.ts";
 import { noteCounts } from "../token_counts.ts";
@@ -54,7 +55,7 @@ export function anthropicDecoder(reply: Reply): PayloadDecoder {
     else if (block?.value) {
       const { value } = block;
       if (delta.thinking) {
-        value.thinking = asText(value.thinking) + asText(delta.thinking);
+        value.thinking = append(asText(value.thinking), asText(delta.thinking));
       } else if (delta.partial_json) {
         reply.progress++;
         (block.json ??= new PendingCall()).append(delta.partial_json);

@@ -4,6 +4,7 @@
  */
 
 import { isObject, type JsonObject } from "../../protocol/json.ts";
+import { append } from "../../sse/pieces.ts";
 import type { PendingCall } from "../pending_call.ts";
 import { providerError } from "../provider_error.ts";
 import {
@@ -105,7 +106,7 @@ function readDetails(
       last && last.type === fragment.type && last.index === fragment.index &&
       !last.signature && !fragment.data
     ) {
-      last[field] = asText(last[field]) + piece;
+      last[field] = append(asText(last[field]), piece);
       if (asText(fragment.signature)) last.signature = fragment.signature;
     } else details.push(copyJson(fragment));
   }
