@@ -81,6 +81,8 @@ async function bundleForNode(dist) {
     // Jest, by default, refuses `import()` in CommonJS.
     dynamicImportInCjs: false,
     hoistTransitiveImports: false,
+    // The other entry points would cut what the root imports into twenty files.
+    manualChunks: { core: [compiled("mod")] },
     entryFileNames: "[name].cjs",
     chunkFileNames: "shared-[hash].cjs",
   });
