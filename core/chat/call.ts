@@ -86,6 +86,7 @@ class Call implements Receiver {
   }
 
   abort = (): void => {
+    if (this.#over) return;
     this.#release();
     this.#resolve(this.#reply("abort"));
   };

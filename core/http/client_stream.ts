@@ -9,7 +9,7 @@ import { uuid } from "../chat/uuid.ts";
 import { CogitatorError, failure } from "../protocol/error.ts";
 import { isObject } from "../protocol/json.ts";
 import { parseJson } from "../providers/wire.ts";
-import { batchIterator } from "../sse/batch_iterator.ts";
+import { readIterator } from "../sse/read_iterator.ts";
 import { streamSource } from "../sse/parse_stream.ts";
 import { type SSEEvent, SSEParser } from "../sse/parser.ts";
 import {
@@ -40,7 +40,7 @@ export function streamEvents<Event>(
   request: ApiRequest,
   options: CallOptions,
 ): AsyncIterableIterator<Event> {
-  return batchIterator<Event, Read>((push) => {
+  return readIterator<Event, Read>((push) => {
     const { signal, idempotencyKey = uuid() } = options;
     const attaching = request.method === "GET";
     const line = new AbortController();

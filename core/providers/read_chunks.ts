@@ -5,7 +5,7 @@
 
 import type { StreamChunk } from "../protocol/chunk.ts";
 import { CogitatorError } from "../protocol/error.ts";
-import { batchIterator } from "../sse/batch_iterator.ts";
+import { readIterator } from "../sse/read_iterator.ts";
 import { streamSource } from "../sse/parse_stream.ts";
 import {
   ReplyDecoder,
@@ -35,7 +35,7 @@ export function readStreamChunks(
   stream: ReadableStream<Uint8Array>,
   options?: ReplyDecoderOptions,
 ): AsyncIterableIterator<StreamChunk> {
-  return batchIterator((push: (chunk: StreamChunk) => void) => ({
+  return readIterator((push: (chunk: StreamChunk) => void) => ({
     ...streamSource(stream, new ReplyDecoder(push, options)),
     fail(cause: unknown): unknown {
       if (/^(Abort|Timeout)Error$/.test(Object(cause).name)) return cause;

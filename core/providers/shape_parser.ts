@@ -46,7 +46,7 @@ export class ShapeParser {
   #pattern: RegExp | undefined;
   #value: JsonObject | undefined;
   #slots: Slot[] = [];
-  #misses = 0;
+  #misses = 1;
   /** Compiling is slow, so a stream of ever new shapes gets only so many. */
   #compiles = 16;
 
@@ -86,8 +86,8 @@ export class ShapeParser {
 
   /** Offers the parsed form of an event that `parse` missed. It may be kept and changed. */
   learn(value: JsonObject, json: string): void {
-    // At the 2nd, 4th, 8th... miss in a row: one odd event does not displace a
-    // good shape, and a stream with no steady shape wastes little.
+    // At once, and then at the 2nd, 4th, 8th... miss in a row: one odd event does
+    // not displace a good shape, and a stream with no steady shape wastes little.
     const misses = ++this.#misses;
     if (misses < 2 || misses & (misses - 1) || json.length > MAX_LENGTH) return;
     // Fixed spacing matches faster than optional. A wrong guess only misses.

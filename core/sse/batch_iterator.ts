@@ -4,95 +4,92 @@
  * @module
  */
 
-/** Where a {@link batchIterator} gets its items. */
-export interface BatchSource<Read> {
-  /** Waits for more input. Called only when the batch is used up. */
-  read(): Promise<Read>;
-  /** Pushes the items of one read, and gives `true` when no more will come. */
-  take(read: Read): boolean;
-  /** Turns a failure of `read` or `take` into what is thrown. It may push last items. */
-  fail?(error: unknown): unknown;
-  /** Called once, however the iteration ends. It must settle a pending `read`. */
-  close(): void;
+/** What a call of `next` comes to. */
+export type Step<Item> = IteratorResult<Item, undefined>;
+
+/** What a {@link BatchSource} fills. */
+export interface Batch<Item> {
+  /** Adds an item, unless the iteration has ended. */
+  push(item: Item): void;
+  /** Says that no more will come. A failure is thrown after the items that preceded it. */
+  end(failure?: [error: unknown]): void;
+  /** Answers the waiting call of `next`, which waits again if nothing was pushed. */
+  step(): Step<Item> | Promise<Step<Item>>;
 }
 
-/**
- * Iterates over what a source pushes. A failure is thrown after the items that
- * preceded it, and overlapping calls of `next` are answered in order.
- */
-export function batchIterator<Item, Read>(
-  open: (push: (item: Item) => void) => BatchSource<Read>,
+/** Where a {@link batchIterator} gets its items. */
+export interface BatchSource<Item> {
+  /** Waits for input, and then resolves with `batch.step()`. Called only when the batch is used up. */
+  wait(): Promise<Step<Item>>;
+  /** Called once, however the iteration ends. It must settle a pending `wait`. */
+  close(): void;
+  /** Has the last word on each item as it is handed out. Giving nothing drops it. */
+  review?(item: Item): Item | undefined;
+}
+
+/** Iterates over what a source pushes. Overlapping calls of `next` are answered in order. */
+export function batchIterator<Item>(
+  open: (batch: Batch<Item>) => BatchSource<Item>,
 ): AsyncIterableIterator<Item> {
-  type Result = IteratorResult<Item, undefined>;
-  const batch: (Item | undefined)[] = [];
+  // Never shortened, since an array that is emptied must be allocated again.
+  const items: (Item | undefined)[] = [];
   let size = 0;
   let at = 0;
-  let closed = false;
+  let ended = false;
   let failed: [error: unknown] | undefined;
-  let reading = false;
-  let waiting = 0;
-  let last: Promise<Result>;
-  const source = open((item) => {
-    if (!closed) batch[size++] = item;
-  });
+  let waiting = false;
+  /** How many calls of `next` stand in line behind the one that waits. */
+  let queued = 0;
+  let last: Promise<Step<Item>>;
 
-  function close(): void {
-    if (!closed) source.close();
-    closed = true;
-  }
-
-  function step(): Result | Promise<Result> {
-    reading = false;
-    if (at < size) {
-      const value = batch[at] as Item;
-      batch[at++] = undefined;
-      return { done: false, value };
+  const end: Batch<Item>["end"] = (failure) => {
+    if (ended) return;
+    ended = true;
+    failed = failure;
+    source.close();
+  };
+  const step: Batch<Item>["step"] = () => {
+    waiting = false;
+    while (at < size) {
+      let value = items[at];
+      items[at++] = undefined;
+      if (source.review) value = source.review(value!);
+      if (value !== undefined) return { done: false, value };
     }
     at = size = 0;
-    if (closed) {
-      const errors = failed;
-      failed = undefined;
-      return errors
-        ? Promise.reject(errors[0])
-        : { done: true, value: undefined };
+    if (!ended) {
+      waiting = true;
+      return source.wait();
     }
-    reading = true;
-    return source.read().then(onRead, onError);
-  }
-
-  function onRead(read: Read): Result | Promise<Result> {
-    try {
-      if (!closed && source.take(read)) close();
-    } catch (error) {
-      return onError(error);
-    }
+    return failed?.length
+      ? Promise.reject(failed.pop())
+      : { done: true, value: undefined };
+  };
+  const takeTurn = (): ReturnType<typeof step> => {
+    queued--;
     return step();
-  }
-
-  function onError(error: unknown): Result | Promise<Result> {
-    if (!closed) failed = [source.fail ? source.fail(error) : error];
-    close();
-    return step();
-  }
-
-  function takeTurn(): Result | Promise<Result> {
-    waiting--;
-    return step();
-  }
+  };
+  const source = open({
+    push(item) {
+      if (!ended) items[size++] = item;
+    },
+    end,
+    step,
+  });
 
   return {
-    next(): Promise<Result> {
-      if (!reading && !waiting) return last = Promise.resolve(step());
-      waiting++;
+    next() {
+      if (!waiting && !queued) return last = Promise.resolve(step());
+      queued++;
       return last = last.then(takeTurn, takeTurn);
     },
-    return(): Promise<Result> {
-      close();
-      at = size = batch.length = 0;
+    return() {
+      at = size = items.length = 0;
       failed = undefined;
+      end();
       return Promise.resolve({ done: true, value: undefined });
     },
-    [Symbol.asyncIterator](): AsyncIterableIterator<Item> {
+    [Symbol.asyncIterator]() {
       return this;
     },
   };

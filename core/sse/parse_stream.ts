@@ -3,7 +3,7 @@
  * @module
  */
 
-import { batchIterator, type BatchSource } from "./batch_iterator.ts";
+import { readIterator, type ReadSource } from "./read_iterator.ts";
 import { type SSEEvent, type SSEOptions, SSEParser } from "./parser.ts";
 
 /** What a stream's reader gives. */
@@ -23,7 +23,7 @@ export interface ByteParser {
 export function streamSource(
   stream: ReadableStream<Uint8Array>,
   parser: ByteParser,
-): BatchSource<Read> {
+): ReadSource<Read> {
   const reader = stream.getReader();
   return {
     read: () => reader.read(),
@@ -58,7 +58,7 @@ export function parseSSEStream(
   stream: ReadableStream<Uint8Array>,
   options?: SSEOptions,
 ): AsyncIterableIterator<SSEEvent> {
-  return batchIterator((push) =>
+  return readIterator((push) =>
     streamSource(stream, new SSEParser(push, options))
   );
 }
