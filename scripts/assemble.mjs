@@ -50,6 +50,17 @@ function requireOnFirstUse(packages) {
   };
 }
 
+// One character outside ASCII makes Node decode a whole file the slow way, and
+// keep it at two bytes a character.
+const escapeUnicode = {
+  name: "escape-unicode",
+  renderChunk: (code) =>
+    code.replace(
+      /[\x80-\uffff]/g,
+      (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    ),
+};
+
 // Node spends its start-up finding and compiling files, so it gets a few big
 // ones. Code that several entry points use is in one chunk, which they share.
 async function bundleForNode(dist) {
@@ -65,6 +76,7 @@ async function bundleForNode(dist) {
     plugins: [
       allowAwaitIn(commands.map(({ stem }) => compiled(stem))),
       requireOnFirstUse(["@noble/hashes", "@cfworker/json-schema"]),
+      escapeUnicode,
     ],
     onwarn(warning) {
       if (warning.code !== "CIRCULAR_DEPENDENCY") throw new Error(`${warning}`);
