@@ -40,6 +40,8 @@ export function post(
 export interface Expectation {
   /** The length of the model's answer. */
   deltas: number;
+  /** What to ask, in place of the usual question. */
+  input?: string;
   /** The stream stays open once the text has come. */
   hold?: boolean;
 }
@@ -50,12 +52,12 @@ export interface Expectation {
  */
 export async function ask(
   url: string,
-  { deltas, hold }: Expectation,
+  { deltas, hold, input = WEATHER.question }: Expectation,
   threadId?: string,
 ): Promise<number> {
   const expected = pieces(deltas).join("");
   const started = performance.now();
-  const response = await post(url, { input: WEATHER.question, threadId });
+  const response = await post(url, { input, threadId });
   let text = "";
   let last = "";
   let firstText: number | undefined;

@@ -6,8 +6,9 @@
 import assert from "node:assert/strict";
 import { interleave } from "../harness/rounds.ts";
 import { OURS, type Row } from "../harness/row.ts";
+import { pieces } from "../model/replies.ts";
 import { type Model, startModel } from "../model/start.ts";
-import { ask, drive } from "./load.ts";
+import { ask, drive, type Expectation } from "./load.ts";
 import { cpuPerRun, type Rig, RUN, startRig, startServers } from "./rig.ts";
 
 const CONTENDERS = {
@@ -51,13 +52,13 @@ async function kilobytesPerStream(
   model: Model,
   name: string,
   id: string,
+  answer: Expectation,
 ): Promise<number> {
   await using stack = new AsyncDisposableStack();
   const { baseUrl } = model;
   const [{ url, child }] = await startServers(stack, { [name]: id }, {
     baseUrl,
   });
-  const answer = { deltas: 10 };
   await model.play(answer);
   await drive(() => ask(url, answer), { callers: 10, runs: 100 });
   const before = await child.call("residentBytes");
@@ -70,19 +71,31 @@ async function kilobytesPerStream(
   return (after - before) / HELD_STREAMS / 1_000;
 }
 
-const memory: Row<Model> = {
-  name: "agent/memory",
-  title: "RSS for a held stream, at 1,000",
+const memory = (
+  name: string,
+  title: string,
+  answer: Expectation,
+): Row<Model> => ({
+  name,
+  title,
   unit: "kB",
   target: { times: 2 },
   setUp: startModel,
   measure: (model) =>
     interleave(
       Object.entries(CONTENDERS).map(([name, id]) => ({ name, id })),
-      ({ name, id }) => kilobytesPerStream(model, name, id),
+      ({ name, id }) => kilobytesPerStream(model, name, id, answer),
       { rounds: 3, least: 1 },
     ),
-};
+});
 
 /** The rows. */
-export const AGENT_ROWS: Row[] = [burst, paced, memory];
+export const AGENT_ROWS: Row[] = [
+  burst,
+  paced,
+  memory("agent/memory", "RSS for a held stream, at 1,000", { deltas: 10 }),
+  memory("agent/memory-long", "The same, 200 deltas into a 5,000-token chat", {
+    input: pieces(5_000).join(""),
+    deltas: 200,
+  }),
+];

@@ -4,7 +4,6 @@
  */
 
 import { randomUUID } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
 import { mkdtempDisposable } from "node:fs/promises";
 import os from "node:os";
 import { join } from "node:path";
@@ -15,6 +14,7 @@ import { startPostgres, startRedis } from "../../tests/support/services.ts";
 import { Child } from "../harness/child.ts";
 import { listen } from "../harness/listen.ts";
 import { median } from "../harness/rounds.ts";
+import { machine, writeSection } from "../report/page.ts";
 import { round } from "../report/table.ts";
 import type { Case, Prompt, Said } from "./case.ts";
 import { CASES } from "./cases.ts";
@@ -24,8 +24,6 @@ import type { Cost } from "./meter.ts";
 import { modelServer, says } from "./model.ts";
 import { configure, type Setting } from "./subject.ts";
 
-const PAGE = new URL("../../docs/scaling.md", import.meta.url);
-const RESULTS = /(?<=<!-- results -->\n)[^]*(?=<!-- \/results -->)/;
 /** A size is run at least this often, and for at least this long. */
 const [RUNS, RUN_MS] = [3, 150];
 
@@ -150,15 +148,7 @@ for (const [index, { each, via }] of rows.entries()) {
     process.exitCode = 1;
   }
 }
-const conditions = `Measured on ${new Date().toISOString().slice(0, 10)}: ` +
-  `${
-    os.cpus()[0].model
-  }, ${os.availableParallelism()} cores, Node ${process.versions.node}.`;
-console.log(`\n${conditions}`);
+console.log(`\n${machine()}`);
 if (values.write && !process.exitCode) {
-  const section = `\n${lines.join("\n")}\n\n${conditions}\n\n`;
-  writeFileSync(
-    PAGE,
-    readFileSync(PAGE, "utf8").replace(RESULTS, () => section),
-  );
+  writeSection("scaling", `${lines.join("\n")}\n\n${machine()}`);
 }

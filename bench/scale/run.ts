@@ -19,6 +19,10 @@ const { status } = spawnSync(
   options,
 );
 if (args.includes("--write")) {
-  spawnSync(process.execPath, ["fmt", "--quiet", "docs/scaling.md"], options);
+  spawnSync(
+    process.execPath,
+    ["fmt", "--quiet", "docs/performance.md"],
+    options,
+  );
 }
 process.exit(status ?? 1);
