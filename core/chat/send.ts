@@ -108,6 +108,8 @@ export function send(
     }
     if (cancelled) return;
     backoff = setTimeout(() => {
+      // Output that was still on its way may have been seen since.
+      if (!receiver.mayRetry(0, error)) return receiver.end(error);
       receiver.restart(error);
       start();
     }, Math.min(wait, MAX_TIMER_DELAY));

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { CogitatorError } from "@cognikit/core";
-import { faults } from "@cognikit/core/testing";
+import { faults, scriptedModel } from "@cognikit/core/testing";
 import * as fc from "fast-check";
+import { serveModel } from "../../server/cli/serve_model.ts";
+import { nodeTransport } from "../../server/transport/node_transport.ts";
 import { call, FORMATS, lastResult, setUp, simpleTool } from "./support.ts";
 
 const redact = (text) => text.replace(/\d{4}-\d{4}/g, "[card]");
@@ -114,6 +116,29 @@ Deno.test("with outputWindow, text is shown while the model is still speaking", 
     (await run("Go", { onToken: resolve })).output,
     "A first sentence that is long. The end.",
   );
+});
+
+Deno.test("text that a slow output hook lets through while a retry waits is not repeated", async () => {
+  const { promise: failed, resolve } = Promise.withResolvers();
+  const text = "A first sentence that is long. ";
+  const retry = { initialDelay: 1, retryOn: () => (resolve(), true) };
+  // The hook holds the reading up, and only a real socket's break is seen meanwhile.
+  const model = scriptedModel([{ text, fault: faults.cut() }, text]);
+  const { baseUrl, close } = await serveModel(model);
+  const providers = { openai: { apiKey: "key", baseUrl } };
+  const { run } = setUp([], {
+    model: "openai/gpt-5.5",
+    hooks: { output: (text) => failed.then(() => text), outputWindow: 9 },
+    runtime: { llm: { providers, retry } },
+  });
+  let shown = "";
+  const onToken = (token) => shown += token;
+  const { code } = await run("Go", { onToken, transport: nodeTransport() })
+    .catch((error) => error);
+  await close();
+  assert.ok(shown && text.startsWith(shown), shown);
+  assert.equal(code, "LLM_STREAM_TRUNCATED");
+  assert.equal(model.requests.length, 1);
 });
 
 for (const outputWindow of [undefined, 6]) {
