@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { WebSocketServer } from "ws";
 import { Cogitator } from "../../mod.ts";
 import { cogitatorApp, setupWebSocket } from "../../server/koa/mod.ts";
+import { gate } from "./harness.ts";
 import { agentWith, endless, withSockets } from "./sockets.ts";
 
 const test = (name, setup, use) =>
@@ -68,6 +69,29 @@ for (
     });
   });
 }
+
+Deno.test("stop ends a socket's run that still waits for auth, and the next one goes ahead", async () => {
+  const { model, agents } = agentWith(["One"]);
+  const [asked, late] = [gate(), gate()];
+  const hangs = () => (asked.open(), late.opened);
+  const answers = [() => {}, hangs];
+  const config = { auth: () => answers.shift()?.() };
+  await withSockets({ context: { agents }, config }, async ({ connect }) => {
+    const { send, next, run } = await connect();
+    send(RUN);
+    await asked.opened;
+    send({ type: "stop" });
+    send({ type: "ping" });
+    const frames = [await next(), await next()];
+    assert.deepEqual(
+      frames.map(({ type, payload }) => payload?.type ?? type).sort(),
+      ["cancelled", "pong"],
+    );
+    late.open();
+    assert.equal((await run()).output, "One");
+    assert.equal(model.requests.length, 1);
+  });
+});
 
 Deno.test("a socket's run is judged by the roles that its user has now", async () => {
   let roles = ["staff"];
