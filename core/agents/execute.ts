@@ -62,7 +62,7 @@ async function runTool(
   const { enclosing = [] } = scope;
   const print = state.effect && enclosing.length > 0 &&
     await fingerprint(state.call);
-  if (run.options.beforeTool) {
+  if (run.options.beforeTool && tool.sideEffects?.length !== 0) {
     await scope.stopper.race(run.options.beforeTool());
   }
   scope.stopper.check();

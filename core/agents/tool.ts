@@ -51,7 +51,10 @@ export interface ToolConfig<Args = JsonObject, Deps = unknown> {
     | ((args: Args, context: RunContext<Deps>) => boolean | Promise<boolean>);
   /** Alone says who may approve. Setting it makes `requiresApproval` default to `true`. */
   approver?: (query: ApproverQuery<Args>) => boolean | Promise<boolean>;
-  /** What it touches. A call that may repeat such an effect waits for approval. */
+  /**
+   * What it touches. A call that may repeat such an effect waits for approval.
+   * `[]` says that it only reads, so that a retried request may run it again.
+   */
   sideEffects?: SideEffect[];
   /** Lets a call that was cut off run again, with the same `idempotencyKey`. */
   idempotent?: boolean;

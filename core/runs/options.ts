@@ -43,7 +43,7 @@ export interface RunOptions<Deps = unknown> extends RunOwner {
   request?: { id: string; firstTriedAt?: number; confirm?(): Promise<void> };
   /** The resumable stream that `sink` writes, which the run's thread then names. */
   streamId?: string;
-  /** Awaited before each tool starts. A rejection fails the run. */
+  /** Awaited before each tool starts, unless its `sideEffects` are `[]`. A rejection fails the run. */
   beforeTool?(): Promise<void>;
 }
 

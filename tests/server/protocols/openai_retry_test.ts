@@ -5,7 +5,14 @@ import { tmpdir } from "node:os";
 import { faults, faultyStore } from "../../../core/testing/mod.ts";
 import { inMemoryStore } from "../../../mod.ts";
 import { sqliteStore } from "../../../server/stores/sqlite.ts";
-import { callOf, contract, gate, spyTool, withServers } from "../harness.ts";
+import {
+  aborted,
+  callOf,
+  contract,
+  gate,
+  spyTool,
+  withServers,
+} from "../harness.ts";
 import { openAi, protocols } from "./clients.ts";
 
 const PAY = { model: "chat", messages: [{ role: "user", content: "Pay" }] };
@@ -130,6 +137,84 @@ for (const count of [null, "0"]) {
     },
   );
 }
+
+/** Two servers on one store. The first one's tool waits for `ends`, or for its caller to leave. */
+async function twoReplicas(start) {
+  const runtime = { memory: inMemoryStore(), limits: { leaseMs: 5_000 } };
+  const [begun, ends] = [gate(), gate()];
+  const execute = (_, { signal }) => {
+    begun.open();
+    return Promise.race([ends.opened, aborted(signal)]).then(() => "ok");
+  };
+  const a = await paying(start, { runtime, config: { execute } });
+  const b = await paying(start, { runtime });
+  return { a, b, begun: begun.opened, end: ends.open };
+}
+
+contract("the same words run side by side on two replicas", async (start) => {
+  const { a, b, begun, end } = await twoReplicas(start);
+  const batch = ({ create }) =>
+    Promise.all(Array.from({ length: 8 }, () => create({ maxRetries: 0 })));
+  const slow = batch(a);
+  await begun;
+  await batch(b).finally(end);
+  await Promise.all([slow, batch(a), batch(b)]);
+  assert.deepEqual([a.calls.length, b.calls.length], [16, 16]);
+});
+
+contract("a blind retry on another replica repeats no tool", async (start) => {
+  const { a, b, begun } = await twoReplicas(start);
+  const line = new AbortController();
+  const first = assert.rejects(a.create({ signal: line.signal }));
+  await begun;
+  line.abort();
+  await assert.rejects(b.create({ maxRetries: 0 }), UNKNOWN);
+  await first;
+  assert.deepEqual([a.calls.length, b.calls.length], [1, 0]);
+});
+
+contract(
+  "a blind retry straight after a replica's death repeats no tool",
+  async (start) => {
+    const store = inMemoryStore();
+    const limits = { leaseMs: 500 };
+    let dead = false;
+    const memory = faultyStore(
+      store,
+      ({ method }) => dead && method !== "close" && { fail: "before" },
+    );
+    const a = await paying(start, {
+      config: { execute: () => dead = true },
+      runtime: { memory, limits },
+    });
+    const b = await paying(start, { runtime: { memory: store, limits } });
+    await a.create();
+    await assert.rejects(b.create({ maxRetries: 0 }), UNKNOWN);
+    assert.equal(b.calls.length, 0);
+  },
+);
+
+contract("a tool with no side effects refuses no retry", async (start) => {
+  const { calls, create } = await paying(start, {
+    first: [callOf("pay"), faults.status(400)],
+    config: { sideEffects: [] },
+  });
+  await assert.rejects(create());
+  await create();
+  await create(RETRY);
+  assert.equal(calls.length, 3);
+});
+
+contract("anonymous callers are told apart by `user`", async (start) => {
+  const { server, calls } = await paying(start, {
+    first: [callOf("pay"), faults.status(400)],
+  });
+  const { completions } = openAi(server, { defaultHeaders: {} }).chat;
+  await assert.rejects(completions.create({ ...PAY, user: "ann" }));
+  await completions.create({ ...PAY, user: "bob" });
+  await assert.rejects(completions.create({ ...PAY, user: "ann" }), UNKNOWN);
+  assert.equal(calls.length, 2);
+});
 
 contract(
   "a try whose end was never stored refuses its words for an hour, and a failed one for five minutes",
