@@ -12,6 +12,7 @@ import type {
 } from "../agents/host.ts";
 import type { ChatOptions } from "../chat/options.ts";
 import { type CogitatorError, failure } from "../protocol/error.ts";
+import { isObject } from "../protocol/json.ts";
 import { detectFormat } from "../providers/encode_request.ts";
 import { checkKeys } from "../runs/check.ts";
 import { readEnv } from "./env.ts";
@@ -109,7 +110,14 @@ export class Models {
     ref: ModelRef | undefined,
     provider: string | undefined,
   ): [provider: string | undefined, model: string, config: ProviderConfig] {
-    if (typeof ref === "object") return [undefined, ref.name, ref.provider];
+    if (ref !== undefined && typeof ref !== "string") {
+      if (typeof ref?.name === "string" && isObject(ref.provider as unknown)) {
+        return [undefined, ref.name, ref.provider];
+      }
+      throw misconfigured(
+        'A model must be "provider/model", or { name, provider: { baseUrl } }.',
+      );
+    }
     const full = ref?.trim();
     if (!full) {
       throw misconfigured(

@@ -148,6 +148,22 @@ Deno.test("a model with no known provider is an error that lists the providers",
   }
 });
 
+Deno.test("another library's model, or a client's options, is refused with the forms that work", async () => {
+  const models = [
+    { provider: "openai.chat", modelId: "gpt-5.5" },
+    { api: "https://scripted.invalid/v1/messages", model: "m" },
+    { name: "m" },
+    () => "openai/gpt-5.5",
+    5,
+  ];
+  for (const model of models) {
+    await assert.rejects(requestOf({ model }), {
+      code: "CONFIGURATION_ERROR",
+      message: /must be "provider\/model", or \{ name, provider/,
+    });
+  }
+});
+
 Deno.test("no sampling value is sent unless it is set", async () => {
   const { model, run } = setUp(["Hi"]);
   await run("Hello");
