@@ -96,8 +96,9 @@ function argumentsOf(text: string, field: string): JsonObject {
 export function toChatMessages(messages: OpenAiMessage[]): ChatRouteMessage[] {
   const names = new Map<string | undefined, string>();
   return messages.map((message, i): ChatRouteMessage => {
-    checkMessage(messages, i);
     const { role, content: sent, tool_calls: calls, tool_call_id } = message;
+    // Most are plain text, and checking one costs more than all else that is done with it.
+    if (typeof sent !== "string" || calls != null) checkMessage(messages, i);
     const content = Array.isArray(sent) ? sent.map(toPart) : sent ?? "";
     // A user's parts are checked, and their files resolved, as any run's input is.
     if (role === "user") return { role, content: content as ContentPart[] };
