@@ -227,10 +227,8 @@ export class Thread implements Transcript, Ledger {
   /** Lets the model see what comes before `seq`, if the window has passed that. */
   #reopenWindow(seq: number): void {
     const window = this.journal.get<Window>("window");
-    if (window && window.from >= seq - 1) {
-      const system = window.system.filter((message) => message.seq < seq);
-      this.journal.set("window", { from: 0, system });
-    }
+    // Its instructions go too: the next read finds those that still apply.
+    if (window && window.from >= seq - 1) this.journal.delete("window");
   }
 
   /** Moves the window past about half of the earlier messages, keeping the question. */

@@ -382,3 +382,42 @@ Deno.test("a short message cannot make a run load files without bound", async ()
     assert.deepEqual([loads, await stored()], [2 * most, []]);
   }
 });
+
+Deno.test("instructions that an edit has hidden stay hidden, after an earlier edit too", async () => {
+  const { run, model, cogitator, stored } = setUp(() => "Ok", {
+    history: { maxMessages: 8 },
+  });
+  const edit = async (content) => {
+    const { id } = (await stored()).find((it) => it.content === content);
+    await run("Edited", { fromMessageId: id });
+  };
+  const talk = async () => {
+    for (let i = 0; i < 8; i++) await run("More");
+  };
+  await run("Zero");
+  await run("One");
+  await cogitator.threads.add("t", { role: "system", content: "RULE" });
+  await run("Two");
+  await talk();
+  await edit("Two");
+  assert.match(JSON.stringify(model.requests.at(-1).body), /RULE/);
+  await edit("One");
+  await talk();
+  assert.doesNotMatch(JSON.stringify(model.requests.at(-1).body), /RULE/);
+});
+
+Deno.test("an edit brings back the instructions that later ones had displaced", async () => {
+  const { run, model, cogitator, stored } = setUp(() => "Ok", {
+    history: { maxMessages: 4 },
+  });
+  for (let n = 0; n < 26; n++) {
+    await cogitator.threads.add("t", { role: "system", content: `RULE${n}` });
+    await run(`Ask ${n}`);
+  }
+  const { id } = (await stored()).find(({ content }) => content === "Ask 9");
+  await run("Edited", { fromMessageId: id });
+  assert.deepEqual(
+    JSON.stringify(model.requests.at(-1).body).match(/RULE\d+/g),
+    Array.from({ length: 10 }, (_, n) => `RULE${n}`),
+  );
+});
