@@ -58,6 +58,14 @@ const checkMessage = messageCheck(object({}, {
   }))),
 }));
 
+function isText(content: unknown): boolean {
+  return typeof content === "string" ||
+    Array.isArray(content) &&
+      content.every((part) =>
+        part?.type === "text" && typeof part.text === "string"
+      );
+}
+
 function toPart(part: Part): InputPart {
   switch (part.type) {
     case "text":
@@ -97,8 +105,8 @@ export function toChatMessages(messages: OpenAiMessage[]): ChatRouteMessage[] {
   const names = new Map<string | undefined, string>();
   return messages.map((message, i): ChatRouteMessage => {
     const { role, content: sent, tool_calls: calls, tool_call_id } = message;
-    // Most are plain text, and checking one costs more than all else that is done with it.
-    if (typeof sent !== "string" || calls != null) checkMessage(messages, i);
+    // Most are only text, and checking one costs more than all else that is done with it.
+    if (!isText(sent) || calls != null) checkMessage(messages, i);
     const content = Array.isArray(sent) ? sent.map(toPart) : sent ?? "";
     // A user's parts are checked, and their files resolved, as any run's input is.
     if (role === "user") return { role, content: content as ContentPart[] };

@@ -124,6 +124,8 @@ contract("openai is refused in its own shape", async (start) => {
       [{ n: 2 }, /n must be at most 1/],
       [{ response_format: { type: "json_object" } }, /response_format/],
       [said([{ type: "image_url" }]), /messages.0.content.0.image_url is req/],
+      [said([{ type: "text", text: 5 }]), /content.0.text must be of type str/],
+      [said([null]), /messages.0.content.0 must be of type object/],
       [said([picture], "assistant"), /only a user can attach/],
       [said([picture]), /must be an http, https or data URL/],
       [said("Done", "tool"), /messages.0.tool_call_id names no earlier call/],
