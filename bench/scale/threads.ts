@@ -30,6 +30,11 @@ function fill(
   );
 }
 
+const deleteThread: Case["act"] = async (_, { client, threadId }) => {
+  await client.threads.delete(threadId);
+  assert.deepEqual((await client.threads.get(threadId)).messages, []);
+};
+
 const longThread: Case["seed"] = (n, cogitator, where) =>
   fill(
     cogitator,
@@ -150,10 +155,7 @@ export const THREAD_CASES: Case[] = [{
   small: 1_000,
   via: STORES,
   seed: longThread,
-  async act(_, { client: { threads }, threadId }) {
-    await threads.delete(threadId);
-    assert.deepEqual((await threads.get(threadId)).messages, []);
-  },
+  act: deleteThread,
 }, {
   name: "delete-among",
   title: "Deleting a thread whose owner has N other requests",
@@ -173,10 +175,7 @@ export const THREAD_CASES: Case[] = [{
       );
     });
   },
-  async act(_, { client: { threads }, threadId }) {
-    await threads.delete(threadId);
-    assert.deepEqual((await threads.get(threadId)).messages, []);
-  },
+  act: deleteThread,
 }, {
   name: "album",
   title: "A turn on a thread with four images of N kB",

@@ -150,8 +150,8 @@ export async function cancelJob(
   id: string,
   userId: string | undefined,
 ): Promise<void> {
-  await runner.edit(
-    { key: jobKey(id), userId, create: false, whenBusy: "cancel" },
+  await runner.cancelAndEdit(
+    { key: jobKey(id), userId },
     (hold) => {
       if (hold.summary.ended) return;
       endJob(hold, { refusal: refusalOf(stopReason("cancel")) });

@@ -5,9 +5,9 @@
  */
 
 import { digest } from "../protocol/digest.ts";
-import { acquire, patienceOf } from "../runs/acquire.ts";
+import { acquireWithin, patienceOf } from "../runs/acquire.ts";
+import { summaryOf } from "../runs/record.ts";
 import { type Runner, tooManyRuns } from "../runs/runner.ts";
-import { Stopper } from "../runs/stopper.ts";
 import { fromStore, storeFailure } from "../runs/store_errors.ts";
 import type { Store } from "../store/store.ts";
 import { jobKey } from "./job_record.ts";
@@ -28,15 +28,12 @@ export async function takeRoom(
   const cap = limits.maxConcurrentRunsPerUser;
   if (userId === undefined || cap === Infinity) return;
   const key = { kind: "request", id: await digest(["jobs", userId]) } as const;
-  const stopper = new Stopper();
-  stopper.stopAfter(
+  const hold = (await acquireWithin(
+    { store, key, userId, create: true, whenBusy: "enqueue" },
+    { ...limits, maxQueuedRuns: Infinity },
     patienceOf(limits),
     () => storeFailure(new Error("no turn came")),
-  );
-  const hold = (await acquire(
-    { store, key, userId, create: true, whenBusy: "enqueue", stopper },
-    { ...limits, maxQueuedRuns: Infinity },
-  ).finally(() => stopper.dispose()))!;
+  ))!;
   try {
     const { journal } = hold;
     if (journal.get(id)) return;
@@ -57,5 +54,5 @@ export async function takeRoom(
 /** A job has no summary while it is being submitted. */
 async function isUnfinished(store: Store, id: string): Promise<boolean> {
   const head = (await fromStore(store.read(jobKey(id))))?.head;
-  return head?.summary ? !JSON.parse(head.summary).ended : !!head?.leased;
+  return head?.summary ? !summaryOf(head).ended : !!head?.leased;
 }

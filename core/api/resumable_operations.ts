@@ -48,8 +48,8 @@ const cancelStream: Operation<unknown, { cancelled: boolean }, StoredStream> = {
   path: "/streams/:id/cancel",
   find: findByIdOrKey,
   async handle({ api, caller: { userId } }, { head: { id }, ended }) {
-    const cancelled = !ended && await api.runtime.runner.edit(
-      { key: streamKey(id), userId, create: false, whenBusy: "cancel" },
+    const cancelled = !ended && await api.runtime.runner.cancelAndEdit(
+      { key: streamKey(id), userId },
       (hold) => hold.waited && hold.summary.ended !== "finish",
     );
     return { cancelled: cancelled ?? false };

@@ -112,6 +112,7 @@ class Call implements Receiver {
     if (this.#over) this.#flight.cancel();
   }
 
+  // This and `flush` do without `#guard`, which would cost a closure for each token.
   chunk(chunk: StreamChunk): void {
     try {
       if (!this.#over) this.#transform(chunk);

@@ -119,6 +119,14 @@ export class Runner {
       });
   }
 
+  /** Like {@link Runner.edit}, but cancels the record's run, in whichever process, and makes no record. */
+  cancelAndEdit<T>(
+    record: Pick<Claim, "key" | "userId">,
+    change: (hold: Hold) => T | Promise<T>,
+  ): Promise<T | undefined> {
+    return this.edit({ ...record, create: false, whenBusy: "cancel" }, change);
+  }
+
   /** Awaits work that outlasts its run, such as storing a request's answer. A shutdown waits briefly for it. */
   finish<T>(work: Promise<T>): Promise<T> {
     this.#afterwork.add(work);

@@ -120,6 +120,16 @@ export function cancelled(): CogitatorError {
   return failure("RUN_ABORTED", "The run was cancelled.");
 }
 
+/** Settles as `work` does, or rejects when `signal` fires, with the reason that {@link Stopper.stopOn} gives. */
+export function untilAborted<T>(
+  work: Promise<T>,
+  signal: AbortSignal,
+): Promise<T> {
+  const stopper = new Stopper();
+  const stopListening = stopper.stopOn(signal);
+  return stopper.race(work).finally(stopListening);
+}
+
 /** Settles as `work` does, or rejects with `late()` once `ms` have passed. */
 export function inTime<T>(
   work: Promise<T>,

@@ -40,8 +40,9 @@ export function eraseJobs(
     runner.settings.store,
     "run",
     { id: threadId, owner: userId ?? null },
-    ({ id, summary }) =>
-      JSON.parse(summary!).job && eraseJob(runner, id, userId),
+    async (head) => {
+      if (summaryOf(head).job) await eraseJob(runner, head.id, userId);
+    },
   );
 }
 
@@ -51,8 +52,8 @@ export async function eraseJob(
   id: string,
   userId: string | undefined,
 ): Promise<void> {
-  await runner.edit(
-    { key: { kind: "run", id }, userId, create: false, whenBusy: "cancel" },
+  await runner.cancelAndEdit(
+    { key: { kind: "run", id }, userId },
     async (hold) => {
       const { streamId } = hold.summary;
       if (streamId) await eraseLog(runner, streamId as string, userId);
@@ -67,8 +68,8 @@ async function eraseLog(
   id: string,
   userId: string | undefined,
 ): Promise<void> {
-  await runner.edit(
-    { key: { kind: "stream", id }, userId, create: false, whenBusy: "cancel" },
+  await runner.cancelAndEdit(
+    { key: { kind: "stream", id }, userId },
     (hold) => hold.end("remove"),
   );
 }

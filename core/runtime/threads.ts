@@ -230,8 +230,8 @@ export class Threads {
   ): Promise<boolean> {
     const picked = guests.entries<Guest>().filter(([, guest]) => picks(guest));
     for (const [id] of picked) {
-      await this.#runner.edit(
-        { key: { kind: "run", id }, userId, create: false, whenBusy: "cancel" },
+      await this.#runner.cancelAndEdit(
+        { key: { kind: "run", id }, userId },
         (hold) => this.#erase(hold),
       );
       guests.delete(id);

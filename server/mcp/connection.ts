@@ -9,7 +9,7 @@ import { outcomeUnknown } from "../../core/agents/call_state.ts";
 import { MAX_TIMER_DELAY } from "../../core/chat/options.ts";
 import { CogitatorError, failure } from "../../core/protocol/error.ts";
 import type { JsonObject } from "../../core/protocol/json.ts";
-import { Stopper } from "../../core/runs/stopper.ts";
+import { untilAborted } from "../../core/runs/stopper.ts";
 import { Link } from "./link.ts";
 import { type McpOptions, subjectOf } from "./options.ts";
 import { type Sdk, STREAM_ENDED } from "./transport.ts";
@@ -104,19 +104,15 @@ export class Connection {
 
   async #liveLink(signal: AbortSignal): Promise<Link> {
     signal.throwIfAborted();
-    const stopper = new Stopper();
-    const off = stopper.stopOn(signal);
     try {
       for (let tries = 2; tries > 0; tries--) {
         const link = this.#link();
-        if (await stopper.race(link.isAlive())) return link;
+        if (await untilAborted(link.isAlive(), signal)) return link;
       }
       throw failure("UNAVAILABLE", "it closes each new connection");
     } catch (error) {
       signal.throwIfAborted();
       throw this.#failed(error, true);
-    } finally {
-      off();
     }
   }
 

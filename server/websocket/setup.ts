@@ -15,7 +15,7 @@ import type { RouteContext } from "../../core/api/context.ts";
 import { refusalOf } from "../../core/api/errors.ts";
 import { MAX_BACKLOG } from "../../core/api/event_stream.ts";
 import { failure } from "../../core/protocol/error.ts";
-import { Stopper } from "../../core/runs/stopper.ts";
+import { untilAborted } from "../../core/runs/stopper.ts";
 import { nodeTransport } from "../transport/node_transport.ts";
 import {
   checkConfig,
@@ -103,9 +103,7 @@ export async function setupWebSocket(
         const connection = new Connection(socket, stream, {
           async perform(verb, payload, run) {
             // A connection can outlive the session that opened it.
-            const stopper = new Stopper();
-            const off = stopper.stopOn(run.signal);
-            const caller = await stopper.race(identify()).finally(off);
+            const caller = await untilAborted(identify(), run.signal);
             if (caller.userId !== userId) {
               throw failure("UNAUTHORIZED", "Unauthorized");
             }
