@@ -5,6 +5,7 @@
 
 import { MAX_TIMER_DELAY } from "../chat/options.ts";
 import { DEFAULT_HEARTBEAT_MS } from "../sse/heartbeat.ts";
+import { Backlog, MAX_BACKLOG } from "./backlog.ts";
 import type { Frames } from "./operation.ts";
 
 /** The body of a response that is under way. */
@@ -24,12 +25,6 @@ export const SSE_HEADERS: Readonly<Record<string, string>> = {
   "x-accel-buffering": "no",
 };
 
-/**
- * Characters that may pile up for a reader who is behind. A model waits for its
- * reader, so only a source that cannot wait, such as progress reports, gets here.
- */
-export const MAX_BACKLOG = 16 * 1024 * 1024;
-
 /** @throws {RangeError} Unless `ms` is absent, or a whole number that a timer can wait. */
 export function checkHeartbeat(ms: number = 0): void {
   if (Number.isInteger(ms) && ms >= 0 && ms <= MAX_TIMER_DELAY) return;
@@ -44,7 +39,7 @@ export class EventStream implements Frames {
   #channel: Channel | undefined;
   #heartbeat: ReturnType<typeof setInterval> | undefined;
   #behind: Promise<void> | undefined;
-  #backlog = 0;
+  #backlog: Backlog | undefined;
 
   /** Whether frames are being sent. */
   get isOpen(): boolean {
@@ -74,28 +69,36 @@ export class EventStream implements Frames {
     const text = this.#pending;
     this.#pending = "";
     if (!text || !this.#channel) return this.#behind;
-    if (this.#behind && (this.#backlog += text.length) > MAX_BACKLOG) {
-      return this.#close()?.destroy();
-    }
-    const drained = this.#channel.write(text);
-    if (drained) {
-      this.#behind ??= drained.then(() => {
-        this.#behind = undefined;
-        this.#backlog = 0;
-      });
+    if (this.#backlog) {
+      this.#backlog.add(text);
+      if (this.#backlog.length > MAX_BACKLOG) return this.#close()?.destroy();
+    } else {
+      const drained = this.#channel.write(text);
+      if (drained) this.#behind = this.#catchUp(drained);
     }
     return this.#behind;
   }
 
   /** Writes what has gathered, and ends the response. */
   end(): void {
+    while (this.#backlog?.length) this.#channel!.write(this.#backlog.shift());
     this.#close()?.end(this.#pending);
     this.#pending = "";
   }
 
+  /** Keeps frames back from now on, and hands them over as the reader takes them. */
+  async #catchUp(drained: Promise<void>): Promise<void> {
+    const backlog = this.#backlog = new Backlog();
+    await drained;
+    while (this.#channel && backlog.length) {
+      await this.#channel.write(backlog.shift());
+    }
+    this.#behind = this.#backlog = undefined;
+  }
+
   #close(): Channel | undefined {
     const channel = this.#channel;
-    this.#channel = undefined;
+    this.#channel = this.#backlog = undefined;
     clearInterval(this.#heartbeat);
     return channel;
   }

@@ -64,9 +64,7 @@ export class Connection {
     const pinger = setInterval(() => this.#ping(), limits.pingInterval);
 
     socket.on("message", (data) => this.#admit() && this.#receive(`${data}`));
-    socket.on("ping", (data) => {
-      if (this.#admit() && this.#outbox.mayWrite()) socket.pong(data);
-    });
+    socket.on("ping", (data) => this.#admit() && this.#outbox.pong(data));
     socket.on("pong", () => {
       if (!this.#pongDue) this.#admit();
       clearTimeout(this.#pongDue);
@@ -85,7 +83,7 @@ export class Connection {
   leave(): void {
     this.#leaving = true;
     if (!this.#run) {
-      this.#socket.close(GOING_AWAY, "The server is shutting down");
+      this.#outbox.close(GOING_AWAY, "The server is shutting down");
     }
   }
 

@@ -3,11 +3,16 @@
  * @module
  */
 
+import { Buffer } from "node:buffer";
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
+import { Backlog } from "../../core/api/backlog.ts";
 import { Latch } from "../../core/runs/latch.ts";
 
-/** Unsent bytes above which a run waits for its reader. */
+/** How long a client has to take its last frames, and again to acknowledge the close. */
+export const CLOSE_TIMEOUT_MS = 5_000;
+
+/** Bytes in the socket's queue above which its reader is behind. */
 const HIGH_WATER = 65_536;
 
 /** Gathers frames, and hands each batch to the socket as one write. */
@@ -15,8 +20,13 @@ export class Outbox {
   readonly #socket: WebSocket;
   readonly #stream: Duplex;
   readonly #limit: number;
+  /** Waited on for as long as the reader is behind. */
   readonly #drained = new Latch();
   #frames: string[] = [];
+  /** Frames kept back meanwhile. They are JSON, so each is one line. */
+  readonly #backlog = new Backlog();
+  #backlogBytes = 0;
+  #unansweredPing: Buffer | undefined;
 
   /**
    * @param stream The connection under `socket`.
@@ -26,9 +36,8 @@ export class Outbox {
     this.#socket = socket;
     this.#stream = stream;
     this.#limit = limit;
-    const release = (): void => this.#drained.release();
-    stream.on("drain", release);
-    socket.on("close", release);
+    stream.on("drain", () => this.#catchUp());
+    socket.on("close", () => this.#drained.release());
   }
 
   /** Queues the JSON text of a frame. */
@@ -44,16 +53,32 @@ export class Outbox {
     const frames = this.#frames;
     if (frames.length === 0) return this.#drained.waiting;
     this.#frames = [];
-    if (!this.mayWrite()) return;
-    this.#stream.cork();
-    for (const frame of frames) this.#socket.send(frame);
-    this.#stream.uncork();
-    if (
-      this.#stream.writableNeedDrain && this.#socket.bufferedAmount > HIGH_WATER
-    ) {
-      return this.#drained.wait();
-    }
-    return this.#drained.waiting;
+    if (!this.#mayWrite()) return;
+    if (this.#drained.waiting) {
+      const lines = frames.join("\n") + "\n";
+      this.#backlog.add(lines);
+      this.#backlogBytes += Buffer.byteLength(lines);
+    } else this.#write(frames);
+    return this.#paced();
+  }
+
+  /** Answers a ping. A reader who is behind gets only the latest answer, as RFC 6455 allows. */
+  pong(data: Buffer): void {
+    if (!this.#mayWrite()) return;
+    if (this.#drained.waiting) this.#unansweredPing = data;
+    else this.#socket.pong(data);
+    this.#paced();
+  }
+
+  /** Closes the socket, after the frames that were kept back. */
+  close(code: number, reason: string): void {
+    const socket = this.#socket;
+    if (!this.#drained.waiting) return socket.close(code, reason);
+    const late = setTimeout(() => socket.terminate(), CLOSE_TIMEOUT_MS);
+    this.#drained.waiting.then(() => {
+      clearTimeout(late);
+      socket.close(code, reason);
+    });
   }
 
   /**
@@ -61,9 +86,38 @@ export class Outbox {
    * so a reader that lets anything else pile up is dropped here. The check comes
    * before a write, which lets one answer be larger than the limit.
    */
-  mayWrite(): boolean {
+  #mayWrite(): boolean {
     const socket = this.#socket;
-    if (socket.bufferedAmount > this.#limit) socket.terminate();
+    if (socket.bufferedAmount + this.#backlogBytes > this.#limit) {
+      socket.terminate();
+    }
     return socket.readyState === socket.OPEN;
+  }
+
+  #write(frames: string[]): void {
+    this.#stream.cork();
+    for (const frame of frames) this.#socket.send(frame);
+    this.#stream.uncork();
+  }
+
+  get #isFull(): boolean {
+    return this.#stream.writableNeedDrain &&
+      this.#socket.bufferedAmount > HIGH_WATER;
+  }
+
+  /** Notes whether the reader has fallen behind, and gives the wait if so. */
+  #paced(): Promise<void> | undefined {
+    return this.#isFull ? this.#drained.wait() : this.#drained.waiting;
+  }
+
+  #catchUp(): void {
+    if (this.#unansweredPing) this.#socket.pong(this.#unansweredPing);
+    this.#unansweredPing = undefined;
+    while (!this.#isFull) {
+      if (this.#backlog.length === 0) return this.#drained.release();
+      const lines = this.#backlog.shift();
+      this.#backlogBytes -= Buffer.byteLength(lines);
+      this.#write(lines.slice(0, -1).split("\n"));
+    }
   }
 }

@@ -5,6 +5,7 @@
 
 import type { Server } from "node:http";
 import type { WebSocketServer } from "ws";
+import { MAX_BACKLOG } from "../../core/api/backlog.ts";
 import {
   authenticate,
   type Caller,
@@ -13,7 +14,6 @@ import {
 } from "../../core/api/caller.ts";
 import type { RouteContext } from "../../core/api/context.ts";
 import { refusalOf } from "../../core/api/errors.ts";
-import { MAX_BACKLOG } from "../../core/api/event_stream.ts";
 import { failure } from "../../core/protocol/error.ts";
 import { untilAborted } from "../../core/runs/stopper.ts";
 import { nodeTransport } from "../transport/node_transport.ts";
@@ -24,11 +24,9 @@ import {
   type WebSocketConfig,
 } from "./config.ts";
 import { Connection, type ConnectionHost } from "./connection.ts";
+import { CLOSE_TIMEOUT_MS } from "./outbox.ts";
 import { performFrame } from "./requests.ts";
 import { onUpgrade, refuseUpgrade } from "./upgrades.ts";
-
-/** How long a client has to acknowledge a close before its connection is dropped. */
-const CLOSE_TIMEOUT_MS = 5_000;
 
 /**
  * Serves runs on `server`, at `/ws` unless `config.path` says otherwise.

@@ -8,7 +8,9 @@ const HEAP_MB = 48;
 /** Only ends a probe that hangs. */
 const PATIENCE_MS = 300_000;
 
-for (const name of ["deadlines", "sockets", "runs", "sizes", "streams"]) {
+for (
+  const name of ["backlog", "deadlines", "sockets", "runs", "sizes", "streams"]
+) {
   const url = import.meta.resolve(`./limits/${name}.ts`);
   for (const does of Object.keys((await import(url)).probes)) {
     Deno.test(`within a small heap, ${does}`, async () => {

@@ -3,7 +3,7 @@ import { bodyParser } from "@koa/bodyparser";
 import cors from "@koa/cors";
 import Router from "@koa/router";
 import compress from "koa-compress";
-import { MAX_BACKLOG } from "../../core/api/event_stream.ts";
+import { MAX_BACKLOG } from "../../core/api/backlog.ts";
 import { Agent } from "../../mod.ts";
 import * as koa from "../../server/koa/mod.ts";
 import {

@@ -336,6 +336,36 @@ Deno.test("a run waits for a socket that is not read, and then loses nothing", a
   });
 });
 
+Deno.test("a reader who is behind gets every frame and its latest ping's answer before a close", async () => {
+  const config = { maxMessagesPerSecond: 1e9 };
+  await withSockets({ config }, async ({ connect, sockets }) => {
+    const { socket, send, closed } = await connect();
+    const [held] = sockets.clients;
+    const [ids, pongs] = [[], []];
+    socket.on("message", (data) => ids.push(parseInt(JSON.parse(data).id)));
+    socket.on("pong", (data) => pongs.push(`${data}`));
+    socket.pause();
+    let [sent, received] = [0, 0];
+    held.on("message", () => received++);
+    const ask = async () => {
+      for (let i = 0; i < 500; i++) {
+        send({ type: "ping", id: `${sent++}`.padEnd(200, "é\n") });
+      }
+      while (received < sent) await new Promise(setImmediate);
+    };
+    while (held.bufferedAmount <= 65_536) await ask();
+    socket.ping("first");
+    socket.ping("latest");
+    await ask();
+
+    sockets.close();
+    socket.resume();
+    assert.equal(await closed, 1001);
+    assert.deepEqual(ids, Array.from({ length: sent }, (_, i) => i));
+    assert.equal(pongs.at(-1), "latest");
+  });
+});
+
 Deno.test("a socket is dropped when answers pile up past maxBufferedBytes", async () => {
   const { agents } = agentWith(() => "x".repeat(1_000_000));
   const config = { maxBufferedBytes: 1_000, maxMessagesPerSecond: 1e6 };

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { Agent } from "../../../mod.ts";
 import { withSockets } from "../../server/sockets.ts";
-import { forgetful, until } from "./support.ts";
+import { forgetful } from "./support.ts";
 
 const MIB = 2 ** 20;
 const PING = '{"type":"ping"}';
@@ -50,38 +50,6 @@ export const probes = {
         assert.equal(await closed, 1008, kind);
       }
     }),
-
-  "a socket that is not read is dropped at 16 MiB, and loses nothing before":
-    () =>
-      serve(() => "Hi", async ({ connect, sockets, clock }) => {
-        const { socket, send } = await connect();
-        const [held] = sockets.clients;
-        // A pong repeats its id, and no run holds it back.
-        const id = "x".repeat(200);
-        let [sent, read, most] = [0, 0, 0];
-        const pileUp = async (bytes) => {
-          socket.pause();
-          while (held.readyState === held.OPEN && held.bufferedAmount < bytes) {
-            assert.ok(sent < 1e6, "The socket was never dropped");
-            most = Math.max(most, held.bufferedAmount);
-            clock.now += 1_000;
-            for (let i = 0; i < 100; i++, sent++) send({ type: "ping", id });
-            await until(() =>
-              received === sent || held.readyState !== held.OPEN
-            );
-          }
-        };
-        let received = 0;
-        held.on("message", () => received++);
-        socket.removeAllListeners("message").on("message", () => read++);
-
-        await pileUp(15.9 * MIB);
-        socket.resume();
-        await until(() => read === sent || held.readyState !== held.OPEN);
-        assert.equal(held.readyState, held.OPEN);
-        await pileUp(Infinity);
-        assert.ok(most > 15.9 * MIB && most < 16.1 * MIB, `${most} bytes`);
-      }),
 
   "a socket takes a message of 1 MiB, and closes at the head of one of 64":
     () =>
