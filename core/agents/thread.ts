@@ -276,7 +276,9 @@ export class Thread implements Transcript, Ledger {
     for (let more = true; more; before = end) {
       const range = { after, before, limit, newest: true };
       const log = await this.hold.readLog(range);
-      for (const entry of log.reverse()) {
+      const full = log.length === limit;
+      // Taken off the list, so that a page is not held both raw and parsed.
+      for (let entry; (entry = log.pop());) {
         if (entry.seq >= end || found.length === most) continue;
         const message = parseMessage(entry);
         if (found.length < most - rules || message.role === "system") {
@@ -284,7 +286,7 @@ export class Thread implements Transcript, Ledger {
         }
         end = message.branchesAt ?? message.seq;
       }
-      more = log.length === limit && found.length < most;
+      more = full && found.length < most;
     }
     this.messages = found.reverse();
   }
