@@ -19,6 +19,40 @@ const CHARSET = /;\s*charset="?([^";\s]+)/i;
 // It also drops a byte-order mark.
 const utf8 = /* @__PURE__ */ new TextDecoder("utf-8", { fatal: true });
 
+/**
+ * Gathers a body in one block. A list of reads would keep a hundred bytes or
+ * more for each, and any larger buffer that it is a view of.
+ */
+export class BodyBuffer {
+  readonly #limit: number;
+  #block = new Uint8Array(0);
+  #size = 0;
+
+  /** Makes room for at most `limit` bytes, as they come. */
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  /** The body so far. */
+  get bytes(): Uint8Array {
+    return this.#block.subarray(0, this.#size);
+  }
+
+  /** Copies in one read, or gives `false` if that would pass the limit. */
+  add(read: Uint8Array): boolean {
+    const size = this.#size + read.length;
+    if (size > this.#limit) return false;
+    if (size > this.#block.length) {
+      const { bytes } = this;
+      this.#block = new Uint8Array(Math.min(size + this.#size, this.#limit));
+      this.#block.set(bytes);
+    }
+    this.#block.set(read, this.#size);
+    this.#size = size;
+    return true;
+  }
+}
+
 /** Whether a `Content-Type` names JSON. Browsers send other types across origins unasked. */
 export function isJsonType(type: string | null | undefined): boolean {
   return JSON_TYPE.test(type ?? "");

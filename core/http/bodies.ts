@@ -3,6 +3,7 @@
  * @module
  */
 
+import { BodyBuffer } from "../api/body.ts";
 import type { Channel } from "../api/event_stream.ts";
 import { Latch } from "../runs/latch.ts";
 
@@ -17,20 +18,12 @@ export async function readBytes(
   limit: number,
 ): Promise<Uint8Array | undefined> {
   const reader = request.body?.getReader();
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for (let chunk; (chunk = (await reader?.read())?.value);) {
+  const body = new BodyBuffer(limit);
+  for (let read; (read = (await reader?.read())?.value);) {
     // Cancelling would make some hosts drop the connection before the answer is sent.
-    if ((size += chunk.length) > limit) return void reader!.releaseLock();
-    chunks.push(chunk);
+    if (!body.add(read)) return void reader!.releaseLock();
   }
-  const bytes = new Uint8Array(size);
-  let at = 0;
-  for (const chunk of chunks) {
-    bytes.set(chunk, at);
-    at += chunk.length;
-  }
-  return bytes;
+  return body.bytes;
 }
 
 /** A response's body. Its reader's leaving aborts `connection`, and the reverse. */

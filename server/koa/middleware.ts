@@ -5,8 +5,8 @@
 
 import type { IncomingMessage } from "node:http";
 import type { Context, Middleware } from "koa";
-import getRawBody from "raw-body";
 import {
+  BodyBuffer,
   isJsonType,
   notJson,
   type ReadBytes,
@@ -51,9 +51,19 @@ function readBytes(
   req: IncomingMessage,
   limit: number,
 ): Promise<Uint8Array | undefined> {
-  return getRawBody(req, { limit }).catch((error) => {
-    if (error.status !== 413) throw error;
-    return undefined;
+  return new Promise((resolve, reject) => {
+    if (!req.readable || req.readableEncoding) return reject();
+    const body = new BodyBuffer(limit);
+    const take = (read: Uint8Array): void => {
+      if (!body.add(read)) settle(undefined);
+    };
+    const end = (): void => settle(body.bytes);
+    const settle = (bytes: Uint8Array | undefined): void => {
+      // The request lasts as long as its answer, and would keep the bytes.
+      req.off("data", take).off("end", end).off("close", reject);
+      resolve(bytes);
+    };
+    req.on("data", take).on("end", end).on("close", reject);
   });
 }
 
