@@ -9,6 +9,7 @@ import { CogitatorError, failure } from "../protocol/error.ts";
 import type { Usage } from "../protocol/usage.ts";
 import { httpError } from "../providers/provider_error.ts";
 import { ReplyDecoder, truncated } from "../providers/reply_decoder.ts";
+import { append } from "../sse/pieces.ts";
 import { fetchTransport } from "./fetch_transport.ts";
 import { type ChatOptions, resolveTimeouts } from "./options.ts";
 import type { TransportRequest } from "./transport.ts";
@@ -134,9 +135,10 @@ export function attempt(
     },
     data(bytes) {
       if (decoder) return decode(bytes);
-      errorBody += errorText!.decode(bytes.subarray(0, MAX_ERROR_BODY), {
-        stream: true,
-      });
+      errorBody = append(
+        errorBody,
+        errorText!.decode(bytes.subarray(0, MAX_ERROR_BODY), { stream: true }),
+      );
       if (bytes.length > MAX_ERROR_BODY || errorBody.length >= MAX_ERROR_BODY) {
         refused();
       }

@@ -55,7 +55,11 @@ function share(
   let log: string[] = [];
   /** Each caller, and how much of the log it has been given. */
   const views = new Map<Receiver, number>();
+  /** The callers who have asked for a pause. They are given nothing, so they hold nothing. */
+  const behind = new Set<Receiver>();
   let flight: Flight | undefined;
+  /** Ends the pause that began when every caller was behind. */
+  let wake: (() => void) | undefined;
 
   const catchUp = (view: Receiver): void => {
     for (let next; (next = views.get(view)!) < log.length;) {
@@ -63,22 +67,28 @@ function share(
       view.chunk(JSON.parse(log[next]) as StreamChunk);
     }
   };
-  const each = <T>(visit: (view: Receiver) => T): T[] =>
-    [...views.keys()].map((view) => {
+  const each = (visit: (view: Receiver) => unknown): void =>
+    [...views.keys()].forEach((view) => {
       catchUp(view);
-      return visit(view);
+      visit(view);
     });
+  const serve = (view: Receiver): void => {
+    if (behind.has(view)) return;
+    catchUp(view);
+    const drained = view.flush();
+    if (!drained) return wake?.();
+    if (views.has(view)) behind.add(view);
+    drained.then(() => behind.delete(view) && serve(view));
+  };
 
   const hub: Receiver = {
     chunk: (chunk) => log.push(JSON.stringify(chunk)),
     flush() {
-      // The fastest caller sets the pace. The others hold no more than the log does.
-      const drains = each((view) => view.flush());
-      if (drains.length === 0 || !drains.every(Boolean)) return;
-      return new Promise((resolve) => {
-        wake = resolve;
-        for (const drain of drains) drain!.then(resolve);
-      });
+      [...views.keys()].forEach(serve);
+      // The fastest caller sets the pace.
+      if (views.size === 0 || behind.size < views.size) return;
+      wake?.();
+      return new Promise((resolve) => wake = resolve);
     },
     mayRetry(wait, error) {
       each((view) => view.mayRetry(wait, error) || view.end(copyError(error)));
@@ -99,24 +109,18 @@ function share(
       each((view) => view.crash(thrown));
     },
   };
-  let wake: (() => void) | undefined;
 
   return (view) => {
     views.set(view, 0);
-    if (flight) {
-      // Later, since a call's sink hears nothing before the call has returned.
-      queueMicrotask(() => {
-        catchUp(view);
-        view.flush();
-        wake?.();
-      });
-    }
+    // Later, since a call's sink hears nothing before the call has returned.
+    if (flight) queueMicrotask(() => serve(view));
     flight ??= launch(hub);
     return {
       ...flight,
       // Another caller may still need a retry.
       commit() {},
       cancel() {
+        behind.delete(view);
         if (!views.delete(view) || views.size > 0) return;
         forget();
         flight!.cancel();

@@ -23,10 +23,12 @@ import { asText } from "./wire.ts";
 const MAX_CHOICES = 128;
 /** The most tool calls in a choice. */
 const MAX_TOOL_CALLS = 4096;
+/** The most JSON values that a reply keeps. One may take two bytes to send and sixty to hold. */
+const MAX_VALUES = 2e6;
 
 /**
  * Reads one payload. It may be given the same object again with other values in
- * it, so it keeps no part of one except through {@link copyJson}.
+ * it, so it keeps no part of one except through {@link Reply.copy}.
  *
  * @param bare The payload was not in an event, as with a whole JSON reply.
  */
@@ -46,12 +48,6 @@ const REASONS: [RegExp, FinishReason][] = [
 /** Reasons that tell the caller to run none of the reply's calls. */
 const DISCARD = /fail|malformed|unexpected|too_many|cancel/i;
 
-/** Copies provider JSON that is to outlive its payload. */
-export function copyJson<Value>(value: Value): Value {
-  if (isTooDeep(value)) throw tooLarge(`${MAX_JSON_DEPTH} levels of nesting`);
-  return JSON.parse(JSON.stringify(value));
-}
-
 /** One reply, of one or more choices. */
 export class Reply {
   /** The choices by index. It has holes where the provider skipped one. */
@@ -68,6 +64,7 @@ export class Reply {
   ended: boolean = false;
   /** Only one event is being decoded, so a call may have begun unseen. */
   lone: boolean = false;
+  #values = 0;
 
   /** Starts an empty reply. */
   constructor(emit: (chunk: StreamChunk) => void) {
@@ -79,6 +76,21 @@ export class Reply {
     const at = typeof index === "number" && index > 0 ? Math.floor(index) : 0;
     if (at >= MAX_CHOICES) throw tooLarge(`${MAX_CHOICES} choices`);
     return this.choices[at] ??= new Choice(this, at);
+  }
+
+  /** Copies provider JSON that is to outlive its payload. */
+  copy<Value>(value: Value): Value {
+    if (isTooDeep(value)) throw tooLarge(`${MAX_JSON_DEPTH} levels of nesting`);
+    return JSON.parse(JSON.stringify(this.count(value)));
+  }
+
+  /** Counts JSON that is kept, and gives it back. Its depth must have been checked. */
+  count<Value>(value: Value): Value {
+    if (++this.#values > MAX_VALUES) throw tooLarge(`${MAX_VALUES} values`);
+    if (typeof value === "object") {
+      for (const child of Object.values(value ?? 0)) this.count(child);
+    }
+    return value;
   }
 
   /** Emits every choice's calls, then every choice's finish. */
@@ -240,7 +252,8 @@ export class Choice {
       const { id, name, text, extra } = part;
       // At the token limit, no arguments means that they had not begun.
       const cut = reason === "length" && part === calls.at(-1) && !text.trim();
-      const parsed = name && !discard && !cut && part.parse();
+      const parsed = name && !discard && !cut &&
+        this.#reply.count(part.parse());
       if (parsed) {
         parts.push({ type: "call", ...extra && { extra } });
         this.emit({

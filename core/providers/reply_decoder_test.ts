@@ -436,3 +436,43 @@ Deno.test("ReplyDecoder holds an event of a learned shape to maxEventBytes", () 
   );
   assert.deepEqual([error.code, text], ["LLM_RESPONSE_TOO_LARGE", "abcd"]);
 });
+
+const MANY = Array(700_000).fill(0);
+const geminiPart = (part) => ({ candidates: [{ content: { parts: [part] } }] });
+const chatCall = (call) => ({ choices: [{ delta: { tool_calls: [call] } }] });
+
+for (
+  const [what, payloadAt] of Object.entries({
+    "whole calls": () => ({
+      type: "tool-call",
+      toolCall: { name: "f", arguments: { MANY } },
+    }),
+    "streamed calls": (index) =>
+      chatCall({
+        index,
+        id: `c${index}`,
+        function: { name: "f", arguments: { MANY } },
+      }),
+    "invalid calls": () => ({
+      type: "finish",
+      finishReason: "tool-calls",
+      invalidToolCalls: MANY.slice(0, 175_000),
+    }),
+    "blocks kept for replay": () => geminiPart({ MANY }),
+    "paths into arguments": (n) =>
+      geminiPart(
+        n < 2 ? { zeros: Array(999_990).fill(0) } : {
+          functionCall: {
+            name: "f",
+            willContinue: true,
+            partialArgs: [{ jsonPath: `$${".a".repeat(60)}` }],
+          },
+        },
+      ),
+  })
+) {
+  Deno.test(`a reply is refused once its ${what} pass two million values`, () => {
+    const { error } = decodeBody(events(...[0, 1, 2].map(payloadAt), "[DONE]"));
+    assert.match(error.message, /2000000 values/);
+  });
+}

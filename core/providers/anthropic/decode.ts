@@ -6,7 +6,7 @@
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { append } from "../../sse/pieces.ts";
 import { PendingCall } from "../pending_call.ts";
-import { copyJson, type PayloadDecoder, type Reply } from "../reply.ts";
+import type { PayloadDecoder, Reply } from "../reply.ts";
 import { noteCounts } from "../token_counts.ts";
 import { asList, asObject, asText } from "../wire.ts";
 
@@ -40,7 +40,7 @@ export function anthropicDecoder(reply: Reply): PayloadDecoder {
       blocks.set(index, { call, input });
     } else if (asText(content.type)) {
       choice.reason(content.thinking);
-      blocks.set(index, { value: copyJson(content) });
+      blocks.set(index, { value: reply.copy(content) });
     }
   }
 
@@ -77,7 +77,7 @@ export function anthropicDecoder(reply: Reply): PayloadDecoder {
       if (input.text !== "{}") choice.extend(call, input.text);
     }
     // Anthropic refuses unsigned thinking and half-written input sent back to it.
-    if (!value || json && !(value.input = json.parse())) return;
+    if (!value || json && !(value.input = reply.count(json.parse()))) return;
     if (value.type === "thinking") {
       const signature = asText(value.signature);
       if (!signature) return;

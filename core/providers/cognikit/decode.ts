@@ -6,12 +6,7 @@
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 import type { Replay, ToolResult } from "../../protocol/message.ts";
 import { madeUpId, PendingCall } from "../pending_call.ts";
-import {
-  type Choice,
-  copyJson,
-  type PayloadDecoder,
-  type Reply,
-} from "../reply.ts";
+import type { Choice, PayloadDecoder, Reply } from "../reply.ts";
 import { noteCounts } from "../token_counts.ts";
 import { asList, asObject, asText } from "../wire.ts";
 
@@ -38,7 +33,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
     call.append(sent.arguments);
     const name = asText(sent.name);
     const id = asText(sent.id) || madeUpId();
-    const parsed = name && call.parse();
+    const parsed = name && reply.count(call.parse());
     dropDrafts(choice);
     if (parsed) {
       choice.emit({
@@ -50,11 +45,11 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
 
   function invalid(choice: Choice, sent: JsonObject): void {
     dropDrafts(choice);
-    (choice.finish.invalidToolCalls ??= []).push({
+    (choice.finish.invalidToolCalls ??= []).push(reply.count({
       id: asText(sent.id),
       name: asText(sent.name),
       rawArguments: asText(sent.rawArguments),
-    });
+    }));
   }
 
   function readFinish(
@@ -75,14 +70,16 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
     }
 
     if (asList(reasoning).length) {
-      finish.reasoning = asList(reasoning).map(asObject).map((block) => ({
-        text: asText(block.text),
-        ...asText(block.signature) && { signature: asText(block.signature) },
-      }));
+      finish.reasoning = asList(reasoning).map(asObject).map((block) =>
+        reply.count({
+          text: asText(block.text),
+          ...asText(block.signature) && { signature: asText(block.signature) },
+        })
+      );
     }
     const { parts } = asObject(replay);
     if (Array.isArray(parts) && parts.every(isObject)) {
-      finish.replay = copyJson(replay) as Replay;
+      finish.replay = reply.copy(replay) as Replay;
     }
   }
 
@@ -108,7 +105,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
 
   function readResult(choice: Choice, result: unknown): void {
     if (!isObject(result)) return;
-    const toolResult = copyJson(result) as unknown as ToolResult;
+    const toolResult = reply.copy(result) as unknown as ToolResult;
     choice.emit({ type: "tool-result", toolResult });
   }
 
@@ -144,7 +141,7 @@ export function cogniKitDecoder(reply: Reply): PayloadDecoder {
         return readMedia(reply.choice(index), payload.media);
       case "metadata":
         if (isObject(payload.metadata)) {
-          reply.emit({ type, metadata: copyJson(payload.metadata) });
+          reply.emit({ type, metadata: reply.copy(payload.metadata) });
         }
         return;
       case "finish":

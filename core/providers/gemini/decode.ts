@@ -9,12 +9,7 @@ import {
   MAX_JSON_DEPTH,
 } from "../../protocol/json.ts";
 import type { PendingCall } from "../pending_call.ts";
-import {
-  type Choice,
-  copyJson,
-  type PayloadDecoder,
-  type Reply,
-} from "../reply.ts";
+import type { Choice, PayloadDecoder, Reply } from "../reply.ts";
 import { noteCounts } from "../token_counts.ts";
 import { asList, asObject, asText } from "../wire.ts";
 
@@ -49,7 +44,7 @@ export function geminiDecoder(reply: Reply): PayloadDecoder {
     let more = sent.willContinue;
     for (const partial of asList(sent.partialArgs).map(asObject)) {
       reply.progress++;
-      open.valid &&= setPath(args, partial);
+      open.valid &&= setPath(reply, args, partial);
       more ||= partial.willContinue;
     }
     call.broken = !!more || !open.valid;
@@ -65,7 +60,7 @@ export function geminiDecoder(reply: Reply): PayloadDecoder {
     if (functionCall) readCall(choice, asObject(functionCall), extra);
     else if (part.thought) {
       choice.reason(text);
-      if (extra) choice.keep(copyJson(part));
+      if (extra) choice.keep(reply.copy(part));
     } else if (text !== undefined) {
       // A signed part must not be merged with its neighbours.
       if (extra) choice.startText(extra);
@@ -75,7 +70,7 @@ export function geminiDecoder(reply: Reply): PayloadDecoder {
       const { data, mimeType } = asObject(part.inlineData);
       const image = asText(mimeType).startsWith("image");
       choice.media(image ? "image" : "file", data, mimeType);
-      choice.keep(copyJson(part));
+      choice.keep(reply.copy(part));
     }
   }
 
@@ -102,7 +97,7 @@ export function geminiDecoder(reply: Reply): PayloadDecoder {
 }
 
 /** Sets the value at a path such as `$.stops[0].city`; strings add up. Gives whether it fit. */
-function setPath(root: JsonObject, partial: JsonObject): boolean {
+function setPath(reply: Reply, root: JsonObject, partial: JsonObject): boolean {
   const path = asText(partial.jsonPath).slice(1);
   // Each step's match takes some 200 bytes, so they are not counted first.
   if (path.length > MAX_PATH_LENGTH) return false;
@@ -122,7 +117,9 @@ function setPath(root: JsonObject, partial: JsonObject): boolean {
         (owner[key] === null || typeof owner[key] !== "object");
     }
     // With no prototype, `__proto__` is a key like any other.
-    const child = owner[key] ??= next[2] ? [] : Object.create(null);
+    const child = owner[key] ??= reply.count(
+      next[2] ? [] : Object.create(null),
+    );
     if (typeof child !== "object") break;
     owner = child as JsonObject;
   }

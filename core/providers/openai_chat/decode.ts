@@ -7,12 +7,7 @@ import { isObject, type JsonObject } from "../../protocol/json.ts";
 import { append } from "../../sse/pieces.ts";
 import type { PendingCall } from "../pending_call.ts";
 import { providerError } from "../provider_error.ts";
-import {
-  type Choice,
-  copyJson,
-  type PayloadDecoder,
-  type Reply,
-} from "../reply.ts";
+import type { Choice, PayloadDecoder, Reply } from "../reply.ts";
 import { noteCounts } from "../token_counts.ts";
 import { asList, asObject, asText } from "../wire.ts";
 
@@ -40,7 +35,7 @@ export function openAIChatDecoder(reply: Reply): PayloadDecoder {
       state.streamed = true;
 
       const detailed = delta.reasoning_details &&
-        readDetails(choice, state, delta.reasoning_details);
+        readDetails(reply, choice, state, delta.reasoning_details);
       choice.reason(delta.reasoning_content || delta.reasoning || detailed);
       const content = delta.content ?? entry.text;
       if (Array.isArray(content)) readParts(choice, content);
@@ -55,10 +50,16 @@ export function openAIChatDecoder(reply: Reply): PayloadDecoder {
       }
       if (delta.tool_calls) {
         for (const fragment of asList(delta.tool_calls)) {
-          readFragment(choice, state, asObject(fragment), !!whole);
+          readFragment(reply, choice, state, asObject(fragment), !!whole);
         }
       } else if (delta.function_call) {
-        readFragment(choice, state, { function: delta.function_call }, false);
+        readFragment(
+          reply,
+          choice,
+          state,
+          { function: delta.function_call },
+          false,
+        );
       }
 
       // Moonshot puts the usage on the choice.
@@ -90,6 +91,7 @@ function readParts(choice: Choice, parts: readonly unknown[]): void {
 
 /** Keeps `reasoning_details` for replay, and gives the text in them. */
 function readDetails(
+  reply: Reply,
   choice: Choice,
   { details }: ChoiceState,
   fragments: unknown,
@@ -108,7 +110,7 @@ function readDetails(
     ) {
       last[field] = append(asText(last[field]), piece);
       if (asText(fragment.signature)) last.signature = fragment.signature;
-    } else details.push(copyJson(fragment));
+    } else details.push(reply.copy(fragment));
   }
   return words;
 }
@@ -118,6 +120,7 @@ function readDetails(
  * `id`, so neither alone says where a call begins.
  */
 function readFragment(
+  reply: Reply,
   choice: Choice,
   { calls }: ChoiceState,
   fragment: JsonObject,
@@ -163,7 +166,7 @@ function readFragment(
   if (call !== atIndex) calls.set(index, call);
   if (id) calls.set(id, call);
   if (fragment.extra_content) {
-    call.extra = { extra_content: copyJson(fragment.extra_content) };
+    call.extra = { extra_content: reply.copy(fragment.extra_content) };
   }
   choice.extend(call, piece, id, name);
 }

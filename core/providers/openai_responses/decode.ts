@@ -7,7 +7,7 @@ import { failure } from "../../protocol/error.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import type { PendingCall } from "../pending_call.ts";
 import { providerError } from "../provider_error.ts";
-import { copyJson, type PayloadDecoder, type Reply } from "../reply.ts";
+import type { PayloadDecoder, Reply } from "../reply.ts";
 import { noteCounts } from "../token_counts.ts";
 import { asList, asObject, asText } from "../wire.ts";
 
@@ -100,7 +100,7 @@ export function openAIResponsesDecoder(reply: Reply): PayloadDecoder {
     }
     if (done && secret && !kept.has(secret)) {
       kept.add(secret);
-      choice.keep(copyJson(item));
+      choice.keep(reply.copy(item));
     }
   }
 
