@@ -309,6 +309,12 @@ export function tookTooLong(timeout: number): CogitatorError {
   return failure("RUN_TIMEOUT", `The run took longer than ${timeout} ms.`);
 }
 
+/** A source that cannot wait goes on emitting, so its events share one wait. */
+const readerWaits = new WeakMap<
+  Stopper,
+  { behind: Promise<void>; over: Promise<void> }
+>();
+
 /**
  * Sends one event on its way.
  * @returns A promise when the reader is behind. Await it before emitting much more.
@@ -316,6 +322,13 @@ export function tookTooLong(timeout: number): CogitatorError {
 export function emit(scope: Scope, event: RunEvent): void | Promise<void> {
   scope.sink?.event(event);
   const behind = scope.sink?.flush?.();
-  // A stop ends the wait; the caller meets it at its next check.
-  if (behind) return scope.stopper.race(behind).catch(() => {});
+  if (!behind) return;
+  const { stopper } = scope;
+  let wait = readerWaits.get(stopper);
+  if (wait?.behind !== behind) {
+    // A stop ends the wait; the caller meets it at its next check.
+    wait = { behind, over: stopper.race(behind).catch(() => {}) };
+    readerWaits.set(stopper, wait);
+  }
+  return wait.over;
 }

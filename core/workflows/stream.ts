@@ -19,13 +19,24 @@ export async function* streamEvents<State>(
   >,
 ): AsyncGenerator<WorkflowEvent<State>, void> {
   let unread: WorkflowEvent<State>[] = [];
+  /** Each node's last unread event, once the reader is behind. */
+  const latest = new Map<unknown, WorkflowEvent<State>>();
   let wakeReader: (() => void) | undefined;
   const drained = new Latch();
   let ended = false;
   const sink: RunSink = {
     event(event) {
       if (event.type !== "workflow") return;
-      unread.push({ type: event.event, ...event.data } as WorkflowEvent<State>);
+      const next = { type: event.event, ...event.data } as WorkflowEvent<State>;
+      if ("nodeName" in next && unread.length >= MAX_UNREAD) {
+        // A report cannot wait for the reader, so it takes the place of the one before.
+        const last = latest.get(next.nodeName);
+        if (next.type === "node_progress" && last?.type === next.type) {
+          return void (last.progress = next.progress);
+        }
+        latest.set(next.nodeName, next);
+      }
+      unread.push(next);
       wakeReader?.();
     },
     flush: () => unread.length < MAX_UNREAD ? undefined : drained.wait(),
@@ -42,6 +53,7 @@ export async function* streamEvents<State>(
       if (!unread.length) await new Promise<void>((wake) => wakeReader = wake);
       const batch = unread;
       unread = [];
+      latest.clear();
       drained.release();
       yield* batch;
     }
