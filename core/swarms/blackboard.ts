@@ -11,6 +11,7 @@ import {
   MAX_JSON_DEPTH,
 } from "../protocol/json.ts";
 import { Journal } from "../runs/journal.ts";
+import { append } from "../sse/pieces.ts";
 import type { SwarmEvents } from "./events.ts";
 
 /** A swarm's shared state. */
@@ -19,7 +20,7 @@ export interface BlackboardConfig {
   enabled: boolean;
   /** Each section's starting value, as JSON. */
   sections?: JsonObject;
-  /** Keeps each section's last 20 versions. Off by default. */
+  /** Keeps each section's last 20 versions, within 20 times `maxSize` in all. Off by default. */
   trackHistory?: boolean;
   /** Characters of JSON in all sections together: 1,000,000 by default. */
   maxSize?: number;
@@ -60,23 +61,30 @@ export interface BlackboardLink {
 interface Head extends Omit<BlackboardSection, "data"> {
   /** Characters of JSON; 0 once it is deleted. */
   size: number;
-  /** How many items follow the value that was last written. */
-  appended: number;
+  /** How many pages of appended items follow the value that was last written. */
+  pages: number;
 }
 
 /** An append is kept as its head alone, for as long as its list stands. */
-type Version = BlackboardSection | Head;
+type Version = Head | Copy;
+
+/** A version with its JSON, which a deletion lacks. */
+type Copy = Omit<BlackboardSection, "data"> & { text?: string };
 
 const MAX_NAME_LENGTH = 100;
 const MAX_SECTIONS = 1_000;
 const KEPT_VERSIONS = 20;
+/** Small items share a journal entry up to this length, since an entry costs some 300 bytes. */
+const PAGE_LENGTH = 1_024;
 
 /**
  * Named JSON values. They belong to one run, or to the thread if the run has
- * one. Values are copied in and out.
+ * one. Values are kept as JSON text: parsed, small objects take twenty times
+ * what `maxSize` counts.
  */
 export class Blackboard {
   readonly #config: BlackboardConfig | undefined;
+  readonly #maxSize: number;
   readonly #sections = new Map<string, Head>();
   readonly #journal: Journal;
   readonly #link: BlackboardLink | undefined;
@@ -88,12 +96,13 @@ export class Blackboard {
     link?: BlackboardLink,
   ) {
     this.#config = config;
+    this.#maxSize = config?.maxSize ?? 1_000_000;
     this.#journal = journal;
     this.#link = link;
     for (const [name, data] of Object.entries(config?.sections ?? {})) {
       const size = JSON.stringify(data)?.length ?? 0;
       const start = { version: 0, modifiedBy: "app", lastModified: 0 };
-      this.#sections.set(name, { name, size, appended: 0, ...start });
+      this.#sections.set(name, { name, size, pages: 0, ...start });
     }
     for (const [name, section] of journal.at("section").entries<Head>()) {
       this.#sections.set(name, section);
@@ -122,13 +131,13 @@ export class Blackboard {
   /** A section with its version and author, if it exists. */
   getSection(section: string): BlackboardSection | undefined {
     if (!this.has(section)) return undefined;
-    return this.#withData(this.#sections.get(section)!);
+    return parsed(this.#copy(this.#sections.get(section)!));
   }
 
   /** A section's latest versions, oldest first, if `trackHistory` is on. */
   getHistory(section: string): BlackboardSection[] {
     return this.#journal.at("history").at(section).entries<Version>()
-      .map(([, it]) => "appended" in it ? this.#withData(it) : asJson(it))
+      .map(([, it]) => parsed("pages" in it ? this.#copy(it) : it))
       .sort((a, b) => a.version - b.version);
   }
 
@@ -157,31 +166,35 @@ export class Blackboard {
     if (!this.#sections.has(section) && this.#sections.size >= MAX_SECTIONS) {
       refuse(`The blackboard already has ${MAX_SECTIONS} sections.`);
     }
-    const text = this.#admit(section, data, 0);
-    this.#replace(section, JSON.parse(text), text.length, agent);
+    this.#replace(section, this.#admit(section, data, 0), agent);
   }
 
   /** Adds to a section that is a list, making it if need be. */
   append(section: string, item: unknown, agent: string = "app"): void {
-    const list = this.has(section) ? this.#written(section) : [];
-    if (!Array.isArray(list)) refuse(`Section "${section}" is not a list.`);
+    const list = this.has(section) ? this.#written(section) : "[]";
+    if (list[0] !== "[") refuse(`Section "${section}" is not a list.`);
     const head = this.#sections.get(section);
     // The starting value is not stored, and may differ in the next process.
-    if (!head?.version || list.length === 0) {
-      return this.write(section, [...list, item], agent);
+    if (!head?.version || list === "[]") {
+      return this.write(section, [...JSON.parse(list), item], agent);
     }
     // A comma takes the place of the two brackets.
     const text = this.#admit(section, [item], head.size - 1);
     [item] = JSON.parse(text);
     this.#link?.check();
-    this.#journal.at("item").at(section).set(`${head.appended}`, item);
+    const stored = this.#journal.at("item").at(section);
+    const last = stored.get<string>(`${head.pages - 1}`);
+    const fits = last && last.length + text.length <= PAGE_LENGTH;
+    const pages = fits ? head.pages : head.pages + 1;
+    const added = text.slice(1, -1);
+    stored.set(`${pages - 1}`, fits ? append(last, `,${added}`) : added);
     const size = head.size - 1 + text.length;
-    this.#note(section, { size, appended: head.appended + 1 }, agent, { item });
+    this.#note(section, { size, pages }, agent, { item });
   }
 
   /** Removes a section. */
   delete(section: string, agent: string = "app"): void {
-    if (this.has(section)) this.#replace(section, undefined, 0, agent);
+    if (this.has(section)) this.#replace(section, undefined, agent);
   }
 
   /** Removes every section. */
@@ -212,11 +225,11 @@ export class Blackboard {
     );
   }
 
-  /** A section's value, before any appends. */
-  #written(section: string): unknown {
+  /** A section's JSON, before any appends. */
+  #written(section: string): string {
     return this.#sections.get(section)!.version
-      ? this.#journal.at("value").get(section)
-      : this.#config!.sections![section];
+      ? this.#journal.at("value").get<string>(section)!
+      : JSON.stringify(this.#config!.sections![section]);
   }
 
   /** The JSON of `data`, if it fits beside the other sections and `kept` characters of its own. */
@@ -227,7 +240,7 @@ export class Blackboard {
         `Section "${section}" must be JSON, at most ${MAX_JSON_DEPTH} deep.`,
       );
     }
-    const { maxSize = 1_000_000 } = this.#config ?? {};
+    const maxSize = this.#maxSize;
     let size = kept + text.length;
     for (const other of this.#sections.values()) {
       if (other.name !== section) size += other.size;
@@ -238,28 +251,52 @@ export class Blackboard {
     return text;
   }
 
-  #replace(name: string, data: unknown, size: number, agent: string): void {
+  #replace(name: string, text: string | undefined, agent: string): void {
     this.#link?.check();
     const history = this.#journal.at("history").at(name);
     for (const [key, it] of history.entries<Version>()) {
-      if ("appended" in it) history.set(key, this.#withData(it));
+      if ("pages" in it) history.set(key, this.#copy(it));
     }
-    this.#journal.at("value").set(name, data);
+    this.#journal.at("value").set(name, text);
     this.#journal.at("item").at(name).clear();
-    this.#note(name, { size, appended: 0 }, agent, { data });
+    const extent = { size: text?.length ?? 0, pages: 0 };
+    this.#note(name, extent, agent, { data: text && JSON.parse(text) });
+    if (this.#config?.trackHistory) this.#trimHistory();
   }
 
-  #withData({ size: _, appended, ...head }: Head): BlackboardSection {
-    const written = this.#written(head.name);
-    const items = this.#journal.at("item").at(head.name);
-    const added = Array.from({ length: appended }, (_, i) => items.get(`${i}`));
-    const data = appended ? [...written as unknown[], ...added] : written;
-    return { ...head, data: asJson(data) };
+  /** Each section may once have filled the board, so their histories share one limit. */
+  #trimHistory(): void {
+    const all = this.#journal.at("history");
+    const copies = [...this.#sections.keys()].flatMap((name) =>
+      all.at(name).entries<Copy>().map(([, copy]) => copy)
+    );
+    const sizeOf = ({ text }: Copy): number => text?.length ?? 0;
+    let excess = copies.reduce((sum, copy) => sum + sizeOf(copy), 0) -
+      KEPT_VERSIONS * this.#maxSize;
+    if (excess <= 0) return;
+    copies.sort((a, b) =>
+      a.lastModified - b.lastModified || a.version - b.version
+    );
+    for (const copy of copies) {
+      all.at(copy.name).delete(`${copy.version % KEPT_VERSIONS}`);
+      if ((excess -= sizeOf(copy)) <= 0) return;
+    }
+  }
+
+  #copy({ size, pages, ...about }: Head): Copy {
+    if (!size) return about;
+    const written = this.#written(about.name);
+    if (!pages) return { ...about, text: written };
+    const stored = this.#journal.at("item").at(about.name);
+    const added = Array.from({ length: pages }, (_, n) => stored.get(`${n}`));
+    // The last page may have grown since this version.
+    const open = [written.slice(0, -1), ...added].join().slice(0, size - 1);
+    return { ...about, text: `${open}]` };
   }
 
   #note(
     name: string,
-    extent: Pick<Head, "size" | "appended">,
+    extent: Pick<Head, "size" | "pages">,
     modifiedBy: string,
     change: { data: unknown } | { item: unknown },
   ): void {
@@ -272,12 +309,19 @@ export class Blackboard {
       this.#journal.at("history").at(name)
         .set(
           `${version % KEPT_VERSIONS}`,
-          head.appended ? head : this.getSection(name) ?? about,
+          head.pages ? head : this.#copy(head),
         );
     }
     const author = { section: name, version, agentName: modifiedBy };
     this.#link?.changed({ ...author, ...asJson(change) });
   }
+}
+
+function parsed({ text, ...about }: Copy): BlackboardSection {
+  return {
+    ...about,
+    ...text && { data: JSON.parse(text) },
+  } as BlackboardSection;
 }
 
 function refuse(fault: string): never {
