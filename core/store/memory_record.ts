@@ -3,6 +3,7 @@
  * @module
  */
 
+import { compact } from "../sse/pieces.ts";
 import { countBelow, type Ledger, type Link, link } from "./ordered.ts";
 import type {
   Change,
@@ -70,8 +71,9 @@ export class MemoryRecord {
 
   constructor(key: RecordKey, owner: string | null, now: number, tags: Tags) {
     this.kind = key.kind;
-    this.id = key.id;
-    this.owner = owner;
+    // Either may have been cut from a long URL or cookie, which it would keep alive.
+    this.id = compact(key.id);
+    this.owner = owner && compact(owner);
     this.createdAt = this.updatedAt = now;
     this.bytes = RECORD_BYTES + textBytes(key.id) + textBytes(owner);
     this.#tags = tags;

@@ -254,8 +254,8 @@ class MemoryStore implements Store {
   #create(key: RecordKey, owner: string | null, now: number): MemoryRecord {
     const record = new MemoryRecord(key, owner, now, this.#tags);
     const { byId, byOwner } = this.#shelves[key.kind];
-    byId.set(key.id, record);
-    if (!byOwner.has(owner)) byOwner.set(owner, new Chain());
+    byId.set(record.id, record);
+    if (!byOwner.has(owner)) byOwner.set(record.owner, new Chain());
     this.#bytes += record.bytes;
     this.#touch(record);
     return record;
