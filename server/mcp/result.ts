@@ -7,12 +7,13 @@ import type * as Mcp from "@modelcontextprotocol/client";
 import { isDeepStrictEqual } from "node:util";
 import { type CogitatorError, failure } from "../../core/protocol/error.ts";
 import type { MediaPart } from "../../core/protocol/message.ts";
+import { compact } from "../../core/sse/pieces.ts";
 
 const MAX_ERROR_LENGTH = 4_000;
 
 /** An error whose words the server meant for the model. */
 export function toolError(text: string): CogitatorError {
-  const message = text.slice(0, MAX_ERROR_LENGTH) || "Tool failed";
+  const message = compact(text.slice(0, MAX_ERROR_LENGTH)) || "Tool failed";
   return failure("TOOL_EXECUTION_FAILED", message);
 }
 

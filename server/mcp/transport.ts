@@ -5,6 +5,7 @@
 
 import type * as Mcp from "@modelcontextprotocol/client";
 import { importPeer } from "../../core/protocol/optional_peer.ts";
+import { tooLarge } from "../../core/sse/parser.ts";
 import type { McpHttpTarget, McpStdioTarget } from "./options.ts";
 
 /** The SDK's exports. */
@@ -12,6 +13,8 @@ export type Sdk = typeof Mcp;
 
 /** The JSON-RPC code that we give a request whose stream ended with no answer. */
 export const STREAM_ENDED = -31_999;
+
+const MAX_ANSWER_BYTES = 2 ** 27;
 
 /** @throws {CogitatorError} `UNIMPLEMENTED` if the SDK is not installed. */
 export function loadSdk(): Promise<Sdk> {
@@ -36,13 +39,27 @@ export async function transportTo(
   return new stdio.StdioClientTransport({ command, args, cwd, env });
 }
 
+/** The SDK would read an endless answer whole. */
+function bounded(response: Response): Response {
+  if (!response.body) return response;
+  let room = MAX_ANSWER_BYTES;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(read, controller) {
+      if ((room -= read.length) >= 0) return controller.enqueue(read);
+      throw tooLarge(`${MAX_ANSWER_BYTES} bytes`);
+    },
+  });
+  return new Response(response.body.pipeThrough(counter), response);
+}
+
 function httpTransport(
   sdk: Sdk,
   { url, headers, fetch }: McpHttpTarget,
 ): Mcp.Transport {
   const transport = new sdk.StreamableHTTPClientTransport(new URL(url), {
     requestInit: { headers },
-    fetch,
+    fetch: async (url, init) =>
+      bounded(await (fetch ?? globalThis.fetch)(url, init)),
   });
   // Left alone, the SDK waits out its timeout when a server dies in mid-answer.
   // It ignores this second answer to a request that has had its first.

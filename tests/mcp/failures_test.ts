@@ -126,3 +126,24 @@ Deno.test("a failure to connect shows no key from the URL", async () => {
   assert.equal(down.code, "UNAVAILABLE");
   assert.doesNotMatch(inspect([refused, down], { depth: 9 }), /hunter2/);
 });
+
+for (const type of ["application/json", "text/event-stream"]) {
+  Deno.test(`an endless answer is cut off at 128 MiB (${type})`, async () => {
+    await using server = await startServer("http");
+    const mebibyte = new TextEncoder().encode(":".padEnd(2 ** 20 - 1) + "\n");
+    let taken = 0;
+    const endless = new ReadableStream({
+      pull: (controller) =>
+        ++taken > 200 ? controller.close() : controller.enqueue(mebibyte),
+    });
+    const flooding = (url, init) =>
+      /tools\/call/.test(init.body) && !endless.locked && taken < 2
+        ? new Response(endless, { headers: { "content-type": type } })
+        : fetch(url, init);
+    const { use } = agentWith(
+      await server.connect({ ...free, fetch: flooding }),
+    );
+    assert.match(await use("peek"), /^Outcome unknown/);
+    assert.ok(taken > 128 && taken < 135, `${taken}`);
+  });
+}
