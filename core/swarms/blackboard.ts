@@ -261,11 +261,11 @@ export class Blackboard {
     this.#journal.at("item").at(name).clear();
     const extent = { size: text?.length ?? 0, pages: 0 };
     this.#note(name, extent, agent, { data: text && JSON.parse(text) });
-    if (this.#config?.trackHistory) this.#trimHistory();
+    if (this.#config?.trackHistory) this.#trimHistory(name);
   }
 
   /** Each section may once have filled the board, so their histories share one limit. */
-  #trimHistory(): void {
+  #trimHistory(changed: string): void {
     const all = this.#journal.at("history");
     const copies = [...this.#sections.keys()].flatMap((name) =>
       all.at(name).entries<Copy>().map(([, copy]) => copy)
@@ -277,7 +277,7 @@ export class Blackboard {
     copies.sort((a, b) =>
       a.lastModified - b.lastModified || a.version - b.version
     );
-    for (const copy of copies) {
+    for (const copy of copies.filter(({ name }) => name !== changed)) {
       all.at(copy.name).delete(`${copy.version % KEPT_VERSIONS}`);
       if ((excess -= sizeOf(copy)) <= 0) return;
     }

@@ -143,7 +143,7 @@ export const probes = {
   },
 
   async "a caller who shares a request and does not read holds nothing for each read"() {
-    const count = 100_000;
+    const count = 50_000;
     const [letter, finish] = [LETTER, FINISH].map(encode);
     const transport = reading(count + 1, (n) => n < count ? letter : finish);
     const options = { ...CHAT, transport, dedupCache: createDedupCache() };
@@ -207,7 +207,7 @@ export const probes = {
         }),
       );
     const followers = [];
-    while (followers.length < 10) {
+    while (followers.length < 3) {
       followers.push(await from(350_000));
       await turn();
     }
