@@ -37,6 +37,8 @@ export type StoredStream = Snapshot & StreamSummary;
 const STREAM_ID = /^[\w-]{1,200}$/;
 /** Batches per read, which bounds what a follower holds. */
 const PAGE = 16;
+/** Frames per write. A batch may be half the log, and an unwritten frame takes some 300 bytes. */
+const BURST = 1_024;
 const FASTEST_POLL_MS = 100;
 const SLOWEST_POLL_MS = 1_000;
 
@@ -153,6 +155,7 @@ export async function relay(
       if (first > after + 1) throw gap("are no longer kept");
       while (after < entry.seq) {
         out.add(frames[++after - first], undefined, `${id}:${after}`);
+        if (after % BURST === 0) await left.race(out.flush());
       }
     }
     if (ended && after === lastSeq) return;
