@@ -28,6 +28,9 @@ import { CLOSE_TIMEOUT_MS } from "./outbox.ts";
 import { performFrame } from "./requests.ts";
 import { onUpgrade, refuseUpgrade } from "./upgrades.ts";
 
+/** How many reads a frame may come in, at the least. */
+const MIN_READS = 16_384;
+
 /**
  * Serves runs on `server`, at `/ws` unless `config.path` says otherwise.
  *
@@ -71,6 +74,8 @@ export async function setupWebSocket(
   const options = {
     noServer: true,
     maxPayload: maxPayloadSize,
+    // Each read of an unfinished frame costs some 200 bytes, however short it is.
+    maxBufferedChunks: Math.max(MIN_READS, maxPayloadSize / 64),
     closeTimeout: CLOSE_TIMEOUT_MS,
     // Automatic pongs would pile up without limit for a client that never reads.
     autoPong: false,

@@ -9,7 +9,15 @@ const HEAP_MB = 48;
 const PATIENCE_MS = 300_000;
 
 for (
-  const name of ["backlog", "deadlines", "sockets", "runs", "sizes", "streams"]
+  const name of [
+    "backlog",
+    "deadlines",
+    "pieces",
+    "sockets",
+    "runs",
+    "sizes",
+    "streams",
+  ]
 ) {
   const url = import.meta.resolve(`./limits/${name}.ts`);
   for (const does of Object.keys((await import(url)).probes)) {

@@ -1,9 +1,10 @@
 // A WebSocket's default limits.
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { Agent } from "../../../mod.ts";
 import { withSockets } from "../../server/sockets.ts";
-import { forgetful } from "./support.ts";
+import { forgetful, until } from "./support.ts";
 
 const MIB = 2 ** 20;
 const PING = '{"type":"ping"}';
@@ -49,6 +50,27 @@ export const probes = {
         socket.close();
         assert.equal(await closed, 1008, kind);
       }
+    }),
+
+  "a frame may come in 16,000 reads, and one that trickles on is refused": () =>
+    serve(() => "Hi", async ({ connect, streams }) => {
+      const { socket, next, closed } = await connect();
+      const [held] = streams;
+      const isOpen = () => socket.readyState === socket.OPEN;
+      const trickle = async (length) => {
+        // A final text frame, with a two-byte length and a mask of zeros.
+        const head = [0x81, 0xfe, length >> 8, length & 0xff, 0, 0, 0, 0];
+        for (const byte of [...head, ...Buffer.from(PING.padEnd(length))]) {
+          const before = held.bytesRead;
+          if (isOpen()) socket._socket.write(Uint8Array.of(byte));
+          await until(() => held.bytesRead > before || !isOpen());
+        }
+      };
+      await trickle(16_000);
+      assert.equal((await next()).type, "pong");
+      await trickle(65_000);
+      assert.equal(isOpen(), false);
+      assert.equal(await closed, 1008);
     }),
 
   "a socket takes a message of 1 MiB, and closes at the head of one of 64":
