@@ -5,13 +5,13 @@
 
 import { failure } from "../protocol/error.ts";
 import {
-  asJson,
   isTooDeep,
   type JsonObject,
   MAX_JSON_DEPTH,
 } from "../protocol/json.ts";
 import { Journal } from "../runs/journal.ts";
 import { append } from "../sse/pieces.ts";
+import { BoardHistory } from "./board_history.ts";
 import type { SwarmEvents } from "./events.ts";
 
 /** A swarm's shared state. */
@@ -46,12 +46,12 @@ export interface BlackboardLink {
   events: SwarmEvents;
   /** Throws if the run is not going on. */
   check(): void;
-  /** Called after each change. An append gives its `item` in place of all the `data`. */
+  /** Called after each change. An append gives its `item` in place of all the `data`, and a deletion neither. */
   changed(
     change:
       & { section: string; version: number; agentName: string }
       & (
-        | { data: unknown }
+        | { data?: unknown }
         | { item: unknown }
       ),
   ): void;
@@ -73,7 +73,6 @@ type Copy = Omit<BlackboardSection, "data"> & { text?: string };
 
 const MAX_NAME_LENGTH = 100;
 const MAX_SECTIONS = 1_000;
-const KEPT_VERSIONS = 20;
 /** Small items share a journal entry up to this length, since an entry costs some 300 bytes. */
 const PAGE_LENGTH = 1_024;
 
@@ -87,6 +86,7 @@ export class Blackboard {
   readonly #maxSize: number;
   readonly #sections = new Map<string, Head>();
   readonly #journal: Journal;
+  readonly #history: BoardHistory<Version>;
   readonly #link: BlackboardLink | undefined;
 
   /** Views the changes in `journal`, over the configured starting values. */
@@ -107,6 +107,11 @@ export class Blackboard {
     for (const [name, section] of journal.at("section").entries<Head>()) {
       this.#sections.set(name, section);
     }
+    this.#history = new BoardHistory(
+      journal.at("history"),
+      this.#sections.keys(),
+      this.#maxSize,
+    );
   }
 
   /** Throws if the starting values could not have been written. */
@@ -136,9 +141,8 @@ export class Blackboard {
 
   /** A section's latest versions, oldest first, if `trackHistory` is on. */
   getHistory(section: string): BlackboardSection[] {
-    return this.#journal.at("history").at(section).entries<Version>()
-      .map(([, it]) => parsed("pages" in it ? this.#copy(it) : it))
-      .sort((a, b) => a.version - b.version);
+    return this.#history.of(section)
+      .map((it) => parsed("pages" in it ? this.#copy(it) : it));
   }
 
   /**
@@ -253,34 +257,13 @@ export class Blackboard {
 
   #replace(name: string, text: string | undefined, agent: string): void {
     this.#link?.check();
-    const history = this.#journal.at("history").at(name);
-    for (const [key, it] of history.entries<Version>()) {
-      if ("pages" in it) history.set(key, this.#copy(it));
+    for (const it of this.#history.of(name)) {
+      if ("pages" in it) this.#history.set(this.#copy(it));
     }
     this.#journal.at("value").set(name, text);
     this.#journal.at("item").at(name).clear();
     const extent = { size: text?.length ?? 0, pages: 0 };
-    this.#note(name, extent, agent, { data: text && JSON.parse(text) });
-    if (this.#config?.trackHistory) this.#trimHistory(name);
-  }
-
-  /** Each section may once have filled the board, so their histories share one limit. */
-  #trimHistory(changed: string): void {
-    const all = this.#journal.at("history");
-    const copies = [...this.#sections.keys()].flatMap((name) =>
-      all.at(name).entries<Copy>().map(([, copy]) => copy)
-    );
-    const sizeOf = ({ text }: Copy): number => text?.length ?? 0;
-    let excess = copies.reduce((sum, copy) => sum + sizeOf(copy), 0) -
-      KEPT_VERSIONS * this.#maxSize;
-    if (excess <= 0) return;
-    copies.sort((a, b) =>
-      a.lastModified - b.lastModified || a.version - b.version
-    );
-    for (const copy of copies.filter(({ name }) => name !== changed)) {
-      all.at(copy.name).delete(`${copy.version % KEPT_VERSIONS}`);
-      if ((excess -= sizeOf(copy)) <= 0) return;
-    }
+    this.#note(name, extent, agent, text ? { data: JSON.parse(text) } : {});
   }
 
   #copy({ size, pages, ...about }: Head): Copy {
@@ -298,7 +281,7 @@ export class Blackboard {
     name: string,
     extent: Pick<Head, "size" | "pages">,
     modifiedBy: string,
-    change: { data: unknown } | { item: unknown },
+    change: { data?: unknown } | { item: unknown },
   ): void {
     const version = (this.#sections.get(name)?.version ?? 0) + 1;
     const about = { name, version, modifiedBy, lastModified: Date.now() };
@@ -306,14 +289,10 @@ export class Blackboard {
     this.#sections.set(name, head);
     this.#journal.at("section").set(name, head);
     if (this.#config?.trackHistory) {
-      this.#journal.at("history").at(name)
-        .set(
-          `${version % KEPT_VERSIONS}`,
-          head.pages ? head : this.#copy(head),
-        );
+      this.#history.add(head.pages ? head : this.#copy(head));
     }
     const author = { section: name, version, agentName: modifiedBy };
-    this.#link?.changed({ ...author, ...asJson(change) });
+    this.#link?.changed({ ...author, ...change });
   }
 }
 
