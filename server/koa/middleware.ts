@@ -16,7 +16,7 @@ import { authenticate, checkAnonymous } from "../../core/api/caller.ts";
 import type { AnonymousPolicy } from "../../core/api/context.ts";
 import type { Operation } from "../../core/api/operation.ts";
 import { errorReply } from "../../core/api/serve.ts";
-import { createRouteContext } from "../../core/api/settings.ts";
+import { COUNT, createRouteContext } from "../../core/api/settings.ts";
 import { generateId } from "../../core/protocol/id.ts";
 import { isObject } from "../../core/protocol/json.ts";
 import type { Logger } from "../../core/runs/logger.ts";
@@ -63,7 +63,8 @@ function readBytes(
       req.off("data", take).off("end", end).off("close", reject);
       resolve(bytes);
     };
-    req.on("data", take).on("end", end).on("close", reject);
+    // A listener does not restart a request that earlier middleware has paused.
+    req.on("data", take).on("end", end).on("close", reject).resume();
   });
 }
 
@@ -93,10 +94,14 @@ export async function readBody(ctx: Context, limit?: number): Promise<unknown> {
   return body;
 }
 
-/** Parses the JSON body of a POST, PUT or PATCH into `ctx.request.body`, unless that is set. */
+/**
+ * Parses the JSON body of a POST, PUT or PATCH into `ctx.request.body`, unless that is set.
+ * @throws {CogitatorError} `CONFIGURATION_ERROR` unless `limit` is a positive integer.
+ */
 export function createBodyParser(
   { limit }: BodyParserOptions = {},
 ): Middleware {
+  if (limit !== undefined) COUNT(limit, "createBodyParser's limit");
   return async (ctx, next) => {
     if (/^(POST|PUT|PATCH)$/.test(ctx.method)) await readBody(ctx, limit);
     return next();

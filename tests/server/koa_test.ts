@@ -135,6 +135,21 @@ test("a body parsed in front is reused, and is not taken for a disconnect", asyn
   await aborted(signal);
 });
 
+test("a request that earlier middleware has paused is still read", async (start) => {
+  const pause = (ctx, next) => (ctx.req.pause(), next());
+  const api = await start({ mount: appOf((routes) => [pause, routes]) });
+  assert.equal((await api.run(HI)).body.output, "Hello!");
+});
+
+Deno.test("createBodyParser() refuses a limit that is no number of bytes", () => {
+  for (const limit of ["1mb", NaN, 0, -1, 1.5, null]) {
+    assert.throws(() => koa.createBodyParser({ limit }), {
+      code: "CONFIGURATION_ERROR",
+      message: /limit must be a positive integer/,
+    });
+  }
+});
+
 test("behind compression, each event and heartbeat arrives as it is written", async (start) => {
   const slow = held();
   const api = await start({
