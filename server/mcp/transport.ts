@@ -5,6 +5,7 @@
 
 import type * as Mcp from "@modelcontextprotocol/client";
 import { importPeer } from "../../core/protocol/optional_peer.ts";
+import { parseJson } from "../../core/providers/wire.ts";
 import { tooLarge } from "../../core/sse/parser.ts";
 import type { McpHttpTarget, McpStdioTarget } from "./options.ts";
 
@@ -40,16 +41,19 @@ export async function transportTo(
 }
 
 /** The SDK would read an endless answer whole. */
-function bounded(response: Response): Response {
-  if (!response.body) return response;
+function bounded(response: Response, onCut: () => void): Response {
+  const { body, status, headers } = response;
+  if (!body) return response;
   let room = MAX_ANSWER_BYTES;
   const counter = new TransformStream<Uint8Array, Uint8Array>({
     transform(read, controller) {
       if ((room -= read.length) >= 0) return controller.enqueue(read);
+      onCut();
       throw tooLarge(`${MAX_ANSWER_BYTES} bytes`);
     },
   });
-  return new Response(response.body.pipeThrough(counter), response);
+  // Without `statusText`: Node's `fetch` gives some that its `Response` refuses.
+  return new Response(body.pipeThrough(counter), { status, headers });
 }
 
 function httpTransport(
@@ -59,19 +63,21 @@ function httpTransport(
   const transport = new sdk.StreamableHTTPClientTransport(new URL(url), {
     requestInit: { headers },
     fetch: async (url, init) =>
-      bounded(await (fetch ?? globalThis.fetch)(url, init)),
+      bounded(
+        await (fetch ?? globalThis.fetch)(url, init),
+        // The SDK would resume the stream, and wait for an answer that cannot fit.
+        () => giveUp(parseJson(`${init?.body}`)),
+      ),
   });
-  // Left alone, the SDK waits out its timeout when a server dies in mid-answer.
-  // It ignores this second answer to a request that has had its first.
-  const send = transport.send.bind(transport);
-  transport.send = (message, options) => {
-    if (!sdk.isJSONRPCRequest(message)) return send(message, options);
+  /** The SDK ignores this second answer to a request that has had its first. */
+  const giveUp = (message: unknown): void => {
+    if (!sdk.isJSONRPCRequest(message)) return;
     const error = { code: STREAM_ENDED, message: "The stream ended." };
-    return send(message, {
-      ...options,
-      onRequestStreamEnd: () =>
-        transport.onmessage?.({ jsonrpc: "2.0", id: message.id, error }),
-    });
+    transport.onmessage?.({ jsonrpc: "2.0", id: message.id, error });
   };
+  // Left alone, the SDK waits out its timeout when a server dies in mid-answer.
+  const send = transport.send.bind(transport);
+  transport.send = (message, options) =>
+    send(message, { ...options, onRequestStreamEnd: () => giveUp(message) });
   return transport;
 }

@@ -147,3 +147,36 @@ for (const type of ["application/json", "text/event-stream"]) {
     assert.ok(taken > 128 && taken < 135, `${taken}`);
   });
 }
+
+Deno.test("a call ends when its answer is cut off, though the server could resume it", async () => {
+  await using server = await startServer("http");
+  const encode = (text) => new TextEncoder().encode(text);
+  const mebibyte = encode(":".padEnd(2 ** 20 - 1) + "\n");
+  const streaming = (source) =>
+    new Response(new ReadableStream(source), {
+      headers: { "content-type": "text/event-stream" },
+    });
+  const resumable = (url, init) => {
+    if (init.headers.has("last-event-id")) return streaming({});
+    if (!/tools\/call/.test(init.body)) return fetch(url, init);
+    return streaming({
+      start: (controller) => controller.enqueue(encode("id: 1\ndata: \n\n")),
+      pull: (controller) => controller.enqueue(mebibyte),
+    });
+  };
+  const { use } = agentWith(
+    await server.connect({ ...free, fetch: resumable }),
+  );
+  assert.match(await use("peek"), /^Outcome unknown: .*gave no answer/);
+});
+
+Deno.test("an answer's reason phrase may be in any language", async () => {
+  await using server = await startServer("http");
+  // Node's fetch gives such a phrase, though no Response can be made with it.
+  const polite = async (url, init) =>
+    Object.defineProperty(await fetch(url, init), "statusText", {
+      value: "Хорошо",
+    });
+  const { use } = agentWith(await server.connect({ ...free, fetch: polite }));
+  assert.equal(await use("peek"), "Seen");
+});
