@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { setImmediate as turn } from "node:timers/promises";
+import * as fc from "fast-check";
 import {
   authMiddleware,
   createDedupCache,
@@ -131,4 +133,72 @@ Deno.test("after a cut, only a caller that has seen nothing goes on to the retry
   ]);
   assert.equal(saw.reason.partial.message.content, "lost");
   assert.equal(blind.value.message.content, "kept");
+});
+
+Deno.test("however callers stall, join and leave, each gets every chunk and the fastest sets the pace", async () => {
+  const step = fc.tuple(
+    fc.constantFrom("send", "send", "send", "read", "read", "read", "leave"),
+    fc.nat(2),
+  );
+  const steps = fc.array(step, { minLength: 20, maxLength: 60 });
+  const play = async (steps, cut) => {
+    let line;
+    const transport = (_, handler) => {
+      const own = line = { handler, sent: [], paused: false, closed: false };
+      queueMicrotask(() => handler.head(200, () => null));
+      return {
+        pause: () => own.paused = true,
+        resume: () => own.paused = false,
+        close: () => own.closed = true,
+      };
+    };
+    const send = (text) => line.handler.data(new TextEncoder().encode(text));
+    const dedupCache = createDedupCache();
+    const options = { api: "https://a.invalid/chat", messages, transport };
+    const callers = new Map();
+    for (const [action, who] of steps) {
+      if (action === "leave") {
+        await callers.get(who)?.stream.return();
+        callers.delete(who);
+      } else if (action === "read") {
+        const it = callers.get(who) ??
+          { stream: streamChat({ ...options, dedupCache }), got: [] };
+        callers.set(who, it);
+        it.waiting ??= it.stream.next().then(({ value }) => {
+          it.got.push(value);
+          it.waiting = undefined;
+        });
+      } else if (callers.size && !line.paused) {
+        const idle = [...callers.values()].every(({ waiting }) => !waiting);
+        line.sent.push(`${line.sent.length}`);
+        send(delta(line.sent.at(-1)));
+        assert.equal(line.paused, idle);
+      }
+      await turn();
+      assert.equal(line?.closed ?? true, callers.size === 0);
+      for (const { waiting, got } of callers.values()) {
+        if (!waiting) continue;
+        assert.deepEqual([got.length, line.paused], [line.sent.length, false]);
+      }
+    }
+    if (!line?.sent.length || line.closed) {
+      for (const { stream } of callers.values()) await stream.return();
+    } else {
+      if (!cut) send(DONE);
+      else line.handler.end();
+      for (const { stream, got, waiting } of callers.values()) {
+        await waiting;
+        const rest = (async () => {
+          for await (const chunk of stream) got.push(chunk);
+        })();
+        await (cut ? assert.rejects(rest) : rest);
+        assert.deepEqual(
+          got.map(({ type, textDelta }) => textDelta ?? type),
+          [...line.sent, cut ? "error" : "finish"],
+        );
+      }
+    }
+    assert.equal(dedupCache.size, 0);
+  };
+  await fc.assert(fc.asyncProperty(steps, fc.boolean(), play), { seed: 10 });
 });
