@@ -27,6 +27,12 @@ export class Outbox {
   readonly #backlog = new Backlog();
   #backlogBytes = 0;
   #unansweredPing: Buffer | undefined;
+  /** Writes that the socket has yet to finish. Its stream cannot tell, since Bun's `ws` bypasses that. */
+  #writing = 0;
+  readonly #written = (error?: Error): void => {
+    this.#writing--;
+    if (!error && this.#drained.waiting) this.#catchUp();
+  };
 
   /**
    * @param stream The connection under `socket`.
@@ -36,7 +42,6 @@ export class Outbox {
     this.#socket = socket;
     this.#stream = stream;
     this.#limit = limit;
-    stream.on("drain", () => this.#catchUp());
     socket.on("close", () => this.#drained.release());
   }
 
@@ -66,7 +71,7 @@ export class Outbox {
   pong(data: Buffer): void {
     if (!this.#mayWrite()) return;
     if (this.#drained.waiting) this.#unansweredPing = data;
-    else this.#socket.pong(data);
+    else this.#writePong(data);
     this.#paced();
   }
 
@@ -96,13 +101,20 @@ export class Outbox {
 
   #write(frames: string[]): void {
     this.#stream.cork();
+    const last = frames.pop()!;
     for (const frame of frames) this.#socket.send(frame);
+    this.#writing++;
+    this.#socket.send(last, this.#written);
     this.#stream.uncork();
   }
 
+  #writePong(data: Buffer): void {
+    this.#writing++;
+    this.#socket.pong(data, false, this.#written);
+  }
+
   get #isFull(): boolean {
-    return this.#stream.writableNeedDrain &&
-      this.#socket.bufferedAmount > HIGH_WATER;
+    return this.#writing > 0 && this.#socket.bufferedAmount > HIGH_WATER;
   }
 
   /** Notes whether the reader has fallen behind, and gives the wait if so. */
@@ -111,13 +123,15 @@ export class Outbox {
   }
 
   #catchUp(): void {
-    if (this.#unansweredPing) this.#socket.pong(this.#unansweredPing);
-    this.#unansweredPing = undefined;
     while (!this.#isFull) {
-      if (this.#backlog.length === 0) return this.#drained.release();
-      const lines = this.#backlog.shift();
-      this.#backlogBytes -= Buffer.byteLength(lines);
-      this.#write(lines.slice(0, -1).split("\n"));
+      if (this.#unansweredPing) {
+        this.#writePong(this.#unansweredPing);
+        this.#unansweredPing = undefined;
+      } else if (this.#backlog.length) {
+        const lines = this.#backlog.shift();
+        this.#backlogBytes -= Buffer.byteLength(lines);
+        this.#write(lines.slice(0, -1).split("\n"));
+      } else return this.#drained.release();
     }
   }
 }

@@ -366,6 +366,24 @@ Deno.test("a reader who is behind gets every frame and its latest ping's answer 
   });
 });
 
+Deno.test("a run is not left waiting behind frames that the app itself sent", async () => {
+  const { agents } = agentWith(["Hello"]);
+  await withSockets({ context: { agents } }, async ({ connect, sockets }) => {
+    const { socket, send, run } = await connect();
+    const [held] = sockets.clients;
+    const sendOwn = (length) =>
+      held.send(JSON.stringify({ padding: ".".repeat(length) }));
+    socket.pause();
+    while (held.bufferedAmount <= 65_536) sendOwn(500_000);
+    send({ type: "ping" });
+    await once(held, "message");
+    // Queued after our pong, so the socket is still full when that has left.
+    sendOwn(12_000_000);
+    socket.resume();
+    assert.equal((await run()).output, "Hello");
+  });
+});
+
 Deno.test("a socket is dropped when answers pile up past maxBufferedBytes", async () => {
   const { agents } = agentWith(() => "x".repeat(1_000_000));
   const config = { maxBufferedBytes: 1_000, maxMessagesPerSecond: 1e6 };

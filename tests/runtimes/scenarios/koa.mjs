@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
 import { createServer } from "node:http";
-import { Agent, parseSSEStream } from "@cognikit/core";
+import { connect } from "node:net";
+import { Agent, Cogitator, parseSSEStream } from "@cognikit/core";
 import { cogitatorApp, setupWebSocket } from "@cognikit/core/koa";
 import { sqliteStore } from "@cognikit/core/sqlite";
+import { scriptedModel } from "@cognikit/core/testing";
 import Koa from "koa";
 import WebSocket from "ws";
 import { ANSWER, same, weatherService } from "./support.mjs";
@@ -53,7 +55,52 @@ async function overSocket(origin, payload) {
   }).finally(() => socket.close());
 }
 
+/** Whether a client that stalls on an answer of 30 MB still gets all of it. */
+async function waitsForSlowReader() {
+  let left = 600;
+  const text = (function* () {
+    while (left--) yield ".".repeat(50_000);
+  })();
+  const runtime = new Cogitator();
+  const agents = {
+    a: new Agent({ name: "a", model: scriptedModel([{ text }]) }),
+  };
+  const server = createServer();
+  const sockets = await setupWebSocket(server, { runtime, agents });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+
+  // By hand, since Bun's WebSocket client cannot stop reading.
+  const client = connect(server.address().port, "127.0.0.1").pause();
+  client.write(
+    "GET /ws HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n" +
+      `Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: ${
+        "A".repeat(22)
+      }==\r\n\r\n`,
+  );
+  const [held] = await once(sockets, "connection");
+  const payload = { type: "agent", name: "a", input: "Hi" };
+  const run = JSON.stringify({ type: "run", payload });
+  client.write(Uint8Array.of(0x81, 0x80 + run.length, 0, 0, 0, 0));
+  client.write(run);
+  const isOpen = () => held.readyState === held.OPEN;
+  const turn = () => new Promise(setImmediate);
+  while (isOpen() && held.bufferedAmount <= 65_536) await turn();
+  for (let n = 0; n < 2_000; n++) await turn();
+  const waited = left > 0 && isOpen();
+
+  // The text comes once in tokens, and again in the result.
+  let bytes = 0;
+  client.on("data", ({ length }) => bytes += length).resume();
+  while (isOpen() && bytes < 60e6) await turn();
+  client.destroy();
+  await runtime.close();
+  server.close();
+  return waited && bytes >= 60e6;
+}
+
 export default async function ({ origin: modelOrigin }) {
+  same(await waitsForSlowReader(), true);
+
   const path = `${mkdtempSync("store-")}/agents.db`;
   const question = { input: "Is it cold?", threadId: "trip" };
 
