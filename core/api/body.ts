@@ -3,7 +3,7 @@
  * @module
  */
 
-import { failure } from "../protocol/error.ts";
+import { CogitatorError, failure } from "../protocol/error.ts";
 import { invalid } from "./validate.ts";
 
 /** Reads the whole body, or gives `undefined` as soon as it passes `limit` bytes. */
@@ -63,6 +63,14 @@ export function notJson(): Error {
   return unsupported("Content-Type: application/json");
 }
 
+/** The fault of an app whose own code took a request's body before we could. */
+export function alreadyRead(fix: string): Error {
+  return failure(
+    "CONFIGURATION_ERROR",
+    `The request's body was read before it reached CogniKit. ${fix}`,
+  );
+}
+
 function unsupported(fix: string): Error {
   return failure("UNSUPPORTED_MEDIA_TYPE", `Send the body with ${fix}.`);
 }
@@ -92,8 +100,10 @@ export async function readJsonBody(
   const allowed = fault ? 0 : limit;
   const bytes = Number(header("content-length")) > allowed
     ? undefined
-    : await read(allowed).catch(() => {
-      throw invalid("The body was cut short.");
+    : await read(allowed).catch((error) => {
+      throw error instanceof CogitatorError
+        ? error
+        : invalid("The body was cut short.");
     });
   if (!bytes) {
     throw fault ??

@@ -3,7 +3,7 @@
  * @module
  */
 
-import { BodyBuffer } from "../api/body.ts";
+import { alreadyRead, BodyBuffer } from "../api/body.ts";
 import type { Channel } from "../api/event_stream.ts";
 import { Latch } from "../runs/latch.ts";
 
@@ -17,6 +17,7 @@ export async function readBytes(
   request: Request,
   limit: number,
 ): Promise<Uint8Array | undefined> {
+  if (request.bodyUsed) throw alreadyRead("Read a clone of the request.");
   const reader = request.body?.getReader();
   const body = new BodyBuffer(limit);
   for (let read; (read = (await reader?.read())?.value);) {

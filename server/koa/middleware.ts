@@ -6,6 +6,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Context, Middleware } from "koa";
 import {
+  alreadyRead,
   BodyBuffer,
   isJsonType,
   notJson,
@@ -52,7 +53,10 @@ function readBytes(
   limit: number,
 ): Promise<Uint8Array | undefined> {
   return new Promise((resolve, reject) => {
-    if (!req.readable || req.readableEncoding) return reject();
+    if (req.readableEnded || req.readableEncoding) {
+      throw alreadyRead("Middleware that reads it must set ctx.request.body.");
+    }
+    if (!req.readable) return reject();
     const body = new BodyBuffer(limit);
     const take = (read: Uint8Array): void => {
       if (!body.add(read)) settle(undefined);

@@ -81,3 +81,11 @@ Deno.test("a request that is already aborted starts no run", async () => {
   assert.equal(response.ok, false);
   assert.deepEqual((await cogitator.threads.get("t")).messages, []);
 });
+
+Deno.test("a body that the app has taken is its fault, not the caller's", async () => {
+  const request = post("/agents/chat/run");
+  await request.text();
+  const response = await handlerOf(["Hello!"]).handler(request);
+  assert.equal(response.status, 500);
+  assert.equal((await response.json()).error.code, "CONFIGURATION_ERROR");
+});

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { inspect } from "node:util";
 import { bodyParser } from "@koa/bodyparser";
 import cors from "@koa/cors";
 import Router from "@koa/router";
@@ -139,6 +140,13 @@ test("a request that earlier middleware has paused is still read", async (start)
   const pause = (ctx, next) => (ctx.req.pause(), next());
   const api = await start({ mount: appOf((routes) => [pause, routes]) });
   assert.equal((await api.run(HI)).body.output, "Hello!");
+});
+
+test("a body that earlier middleware has taken is the app's fault, not the caller's", async (start) => {
+  const take = (ctx, next) => ctx.req.toArray().then(next);
+  const api = await start({ mount: appOf((routes) => [take, routes]) });
+  assertRefused(await api.run(HI), 500, "CONFIGURATION_ERROR");
+  assert.match(inspect(api.logged), /must set ctx\.request\.body/);
 });
 
 Deno.test("createBodyParser() refuses a limit that is no number of bytes", () => {
