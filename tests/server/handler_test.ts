@@ -85,7 +85,11 @@ Deno.test("a request that is already aborted starts no run", async () => {
 Deno.test("a body that the app has taken is its fault, not the caller's", async () => {
   const request = post("/agents/chat/run");
   await request.text();
-  const response = await handlerOf(["Hello!"]).handler(request);
+  const logged = [];
+  const error = (_, fields) => logged.push(fields.error.message);
+  const cogitator = new Cogitator({ logger: { warn: error, error } });
+  const response = await handlerOf([], { cogitator }).handler(request);
   assert.equal(response.status, 500);
+  assert.match(logged.join(), /Read a clone of the request/);
   assert.equal((await response.json()).error.code, "CONFIGURATION_ERROR");
 });

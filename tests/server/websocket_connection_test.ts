@@ -371,14 +371,12 @@ Deno.test("a run is not left waiting behind frames that the app itself sent", as
   await withSockets({ context: { agents } }, async ({ connect, sockets }) => {
     const { socket, send, run } = await connect();
     const [held] = sockets.clients;
-    const sendOwn = (length) =>
-      held.send(JSON.stringify({ padding: ".".repeat(length) }));
+    const own = JSON.stringify({ padding: ".".repeat(12_000_000) });
     socket.pause();
-    while (held.bufferedAmount <= 65_536) sendOwn(500_000);
+    // The second follows our pong, so the socket is still full when that has left.
+    held.send(own, () => held.send(own));
     send({ type: "ping" });
     await once(held, "message");
-    // Queued after our pong, so the socket is still full when that has left.
-    sendOwn(12_000_000);
     socket.resume();
     assert.equal((await run()).output, "Hello");
   });
