@@ -10,19 +10,30 @@ import { withSockets } from "../../server/sockets.ts";
 import { until } from "./support.ts";
 
 const LIMIT = 16 * 2 ** 20;
-/** More than the system's socket buffers take from us on loopback. */
-const IN_TRANSIT = 16 * 2 ** 20;
 
-function assertDroppedAtLimit(sent) {
-  assert.ok(sent > LIMIT && sent < LIMIT + IN_TRANSIT, `${sent} bytes`);
+/** Gives a tally of the `bytes` that reach `target[method]` from now on. */
+function tally(target, method) {
+  const passed = { bytes: 0 };
+  const original = target[method].bind(target);
+  target[method] = (text, ...rest) => {
+    passed.bytes += text.length;
+    return original(text, ...rest);
+  };
+  return passed;
+}
+
+function assertDroppedAtLimit(unsent) {
+  const mib = unsent / 2 ** 20;
+  assert.ok(mib > 15.9 && mib < 16.1, `${mib} MiB were kept back`);
 }
 
 /** Writes numbered events, one at a time, to a stream that is not read. */
 async function pileUpEvents(bytes, use) {
-  let writer;
-  const server = new Koa()
-    .use((ctx) => void (writer = new KoaStreamWriter(ctx, { heartbeatMs: 0 })))
-    .listen(0, "127.0.0.1");
+  let writer, passed;
+  const server = new Koa().use((ctx) => {
+    writer = new KoaStreamWriter(ctx, { heartbeatMs: 0 });
+    passed = tally(ctx.res, "write");
+  }).listen(0, "127.0.0.1");
   await once(server, "listening");
   const request = get(`http://127.0.0.1:${server.address().port}`);
   const [response] = await once(request, "response");
@@ -34,7 +45,7 @@ async function pileUpEvents(bytes, use) {
     sent += `data: ${JSON.stringify(event)}\n\n`.length;
     if (count % 1_000 === 0) await turn();
   }
-  await use({ writer, response, count, sent });
+  await use({ writer, response, count, unsent: sent - passed.bytes });
   request.destroy();
   server.close();
 }
@@ -43,11 +54,13 @@ async function pileUpEvents(bytes, use) {
 async function pileUpPongs(app, bytes) {
   const client = await app.connect();
   const held = [...app.sockets.clients].at(-1);
+  const passed = tally(held, "send");
   client.socket.removeAllListeners("message").pause();
-  let [count, sent, received] = [0, 0, 0];
+  let [count, sent, received, queued] = [0, 0, 0, 0];
   held.on("message", () => received++);
   const isOpen = () => held.readyState === held.OPEN;
   while (sent < bytes && isOpen()) {
+    queued = held.bufferedAmount;
     for (let i = 0; i < 100; i++) {
       const ping = JSON.stringify({ type: "ping", id: idOf(count++) });
       client.socket.send(ping);
@@ -55,7 +68,9 @@ async function pileUpPongs(app, bytes) {
     }
     await until(() => received === count || !isOpen());
   }
-  return { ...client, count, sent, isOpen };
+  // A frame that is kept back takes one byte more, to set it apart.
+  const kept = (sent - passed.bytes) * (1 + count / sent);
+  return { ...client, count, unsent: queued + kept, isOpen };
 }
 
 const idOf = (n) => `${n}`.padStart(100);
@@ -77,7 +92,7 @@ export const probes = {
     }),
 
   "an event stream that is not read is dropped at 16 MiB": () =>
-    pileUpEvents(Infinity, ({ sent }) => assertDroppedAtLimit(sent)),
+    pileUpEvents(Infinity, ({ unsent }) => assertDroppedAtLimit(unsent)),
 
   "a socket keeps nearly 16 MiB for its reader, in order": () =>
     withSockets(UNHURRIED, async (app) => {
@@ -92,6 +107,6 @@ export const probes = {
 
   "a socket that is not read is dropped at 16 MiB": () =>
     withSockets(UNHURRIED, async (app) => {
-      assertDroppedAtLimit((await pileUpPongs(app, Infinity)).sent);
+      assertDroppedAtLimit((await pileUpPongs(app, Infinity)).unsent);
     }),
 };
