@@ -5,6 +5,7 @@
 
 import type { StreamChunk } from "../protocol/chunk.ts";
 import { CogitatorError } from "../protocol/error.ts";
+import { Latch } from "../sse/latch.ts";
 import { type ChatOptions, resolveTimeouts } from "./options.ts";
 import { draftRequest } from "./prepare_request.ts";
 import type { Flight, Receiver } from "./send.ts";
@@ -58,8 +59,8 @@ function share(
   /** The callers who have asked for a pause. They are given nothing, so they hold nothing. */
   const behind = new Set<Receiver>();
   let flight: Flight | undefined;
-  /** Ends the pause that began when every caller was behind. */
-  let wake: (() => void) | undefined;
+  /** The pause that begins when every caller is behind. */
+  const pause = new Latch();
 
   const catchUp = (view: Receiver): void => {
     for (let next; (next = views.get(view)!) < log.length;) {
@@ -76,7 +77,7 @@ function share(
     if (behind.has(view)) return;
     catchUp(view);
     const drained = view.flush();
-    if (!drained) return wake?.();
+    if (!drained) return pause.release();
     if (views.has(view)) behind.add(view);
     drained.then(() => behind.delete(view) && serve(view));
   };
@@ -87,8 +88,8 @@ function share(
       [...views.keys()].forEach(serve);
       // The fastest caller sets the pace.
       if (views.size === 0 || behind.size < views.size) return;
-      wake?.();
-      return new Promise((resolve) => wake = resolve);
+      pause.release();
+      return pause.wait();
     },
     mayRetry(wait, error) {
       each((view) => view.mayRetry(wait, error) || view.end(copyError(error)));

@@ -5,7 +5,7 @@
 
 import { alreadyRead, BodyBuffer } from "../api/body.ts";
 import type { Channel } from "../api/event_stream.ts";
-import { Latch } from "../runs/latch.ts";
+import { Latch } from "../sse/latch.ts";
 
 /** Bytes that may wait for a reader before the run waits too. */
 const HIGH_WATER_MARK = 16_384;

@@ -5,7 +5,7 @@
 
 import { abortWith } from "../chat/on_abort.ts";
 import type { RunSink } from "../protocol/run.ts";
-import { Latch } from "../runs/latch.ts";
+import { Latch } from "../sse/latch.ts";
 import type { WorkflowEvent, WorkflowResult } from "./options.ts";
 
 /** How many events the run may get ahead of its reader. */

@@ -7,7 +7,7 @@ import type { ServerResponse } from "node:http";
 import type { Context } from "koa";
 import { type Channel, SSE_HEADERS } from "../../core/api/event_stream.ts";
 import type { Reply } from "../../core/api/operation.ts";
-import { Latch } from "../../core/runs/latch.ts";
+import { Latch } from "../../core/sse/latch.ts";
 
 /** Gives Koa a whole answer, which middleware in front may still change. */
 export function sendReply(

@@ -7,7 +7,8 @@ import { Buffer } from "node:buffer";
 import type { Duplex } from "node:stream";
 import type { WebSocket } from "ws";
 import { Backlog } from "../../core/api/backlog.ts";
-import { Latch } from "../../core/runs/latch.ts";
+import { cancelled, inTime } from "../../core/runs/stopper.ts";
+import { Latch } from "../../core/sse/latch.ts";
 
 /** How long a client has to take its last frames, and again to acknowledge the close. */
 export const CLOSE_TIMEOUT_MS = 5_000;
@@ -79,11 +80,8 @@ export class Outbox {
   close(code: number, reason: string): void {
     const socket = this.#socket;
     if (!this.#drained.waiting) return socket.close(code, reason);
-    const late = setTimeout(() => socket.terminate(), CLOSE_TIMEOUT_MS);
-    this.#drained.waiting.then(() => {
-      clearTimeout(late);
-      socket.close(code, reason);
-    });
+    inTime(this.#drained.waiting, CLOSE_TIMEOUT_MS, cancelled)
+      .then(() => socket.close(code, reason), () => socket.terminate());
   }
 
   /**
